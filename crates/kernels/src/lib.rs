@@ -1,0 +1,1 @@
+//! Fused operations, forward and backward, on CPU and CUDA.

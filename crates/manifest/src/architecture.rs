@@ -1,0 +1,223 @@
+//! The table of settings that drives the one Transformer, and the layer between two blocks.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+/// The shape of one stack of layers: an encoder or a decoder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Architecture {
+    /// Values a token between layers.
+    pub hidden: usize,
+    pub layers: usize,
+    pub heads: usize,
+    pub head_width: usize,
+    /// Width of the feed-forward sublayers.
+    pub filter: usize,
+    pub activation: Activation,
+    /// Whether the activation is multiplied by a second projection of the input.
+    pub gated: bool,
+    pub norm: NormKind,
+    pub norm_place: NormPlace,
+    pub norm_epsilon: f64,
+    /// Whether a norm follows the embeddings.
+    pub embedding_norm: bool,
+    /// Whether a norm follows the last layer.
+    pub closing_norm: bool,
+    pub positions: Positions,
+    /// The position of a sentence's first token.
+    pub position_offset: usize,
+    pub attention_bias: bool,
+    pub filter_bias: bool,
+    /// Whether attention scores are divided by the square root of `head_width`.
+    pub scaled_attention: bool,
+    /// What token embeddings are multiplied by.
+    pub embedding_scale: f64,
+    /// The longest sentence in tokens, its end token included.
+    pub max_tokens: usize,
+    /// What only a decoder has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decoding: Option<Decoding>,
+}
+
+/// A decoder's cross-attention and output layer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decoding {
+    /// Values a source token that cross-attention reads.
+    pub cross_width: usize,
+    /// Whether the output layer is the embedding table.
+    pub tied_output: bool,
+    pub output_bias: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Activation {
+    Relu,
+    /// The exact form, with the error function.
+    Gelu,
+    GeluTanh,
+    Silu,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum NormKind {
+    /// Centres, scales and shifts.
+    Layer,
+    /// Only scales.
+    Rms,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum NormPlace {
+    /// On each sublayer's input.
+    Pre,
+    /// On each residual sum.
+    Post,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Positions {
+    /// All sines, then all cosines; frequency `i` is `10000^(-i / (hidden/2 - 1))`.
+    SinusoidHalves,
+    /// Sine and cosine in turn; frequency `i` is `10000^(-2i / hidden)`.
+    SinusoidInterleaved,
+    Learned,
+}
+
+/// The named shapes.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Size {
+    Tiny,
+    Small,
+    Base,
+}
+
+impl Size {
+    /// The number of tokens that a vocabulary of this size aims at.
+    pub fn vocabulary(self) -> usize {
+        match self {
+            Self::Tiny => 4_000,
+            Self::Small => 8_000,
+            Self::Base => 10_000,
+        }
+    }
+
+    /// The cross-connection paper's encoder, at this size.
+    pub fn encoder(self) -> Architecture {
+        let (layers, hidden, heads, filter) = match self {
+            Self::Tiny => (3, 128, 4, 512),
+            Self::Small => (3, 256, 4, 1024),
+            Self::Base => (6, 512, 8, 2048),
+        };
+        Architecture {
+            hidden,
+            layers,
+            heads,
+            head_width: hidden / heads,
+            filter,
+            activation: Activation::Relu,
+            gated: false,
+            norm: NormKind::Layer,
+            norm_place: NormPlace::Pre,
+            norm_epsilon: 1e-6,
+            embedding_norm: false,
+            closing_norm: true,
+            positions: Positions::SinusoidHalves,
+            position_offset: 0,
+            attention_bias: false,
+            filter_bias: true,
+            scaled_attention: true,
+            embedding_scale: (hidden as f64).sqrt(),
+            max_tokens: 256,
+            decoding: None,
+        }
+    }
+
+    /// The cross-connection paper's decoder, at this size.
+    pub fn decoder(self) -> Architecture {
+        let stack = self.encoder();
+        let decoding = Decoding {
+            cross_width: stack.hidden,
+            tied_output: true,
+            output_bias: false,
+        };
+        Architecture {
+            decoding: Some(decoding),
+            ..stack
+        }
+    }
+}
+
+/// What stands between the encoder's last layer and the decoder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Intermediate {
+    None,
+    /// A residual feed-forward sublayer with this filter width.
+    Ffn(usize),
+}
+
+impl Intermediate {
+    const WIDEST: usize = 65_536;
+
+    /// Whether it can join an encoder and a decoder of unequal widths.
+    pub fn projects(self) -> bool {
+        self != Self::None
+    }
+}
+
+impl FromStr for Intermediate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "none" {
+            return Ok(Self::None);
+        }
+        match text.strip_prefix("ffn").map(str::parse) {
+            Some(Ok(filter @ 1..=Self::WIDEST)) => Ok(Self::Ffn(filter)),
+            _ => Err(format!(
+                "`{text}` is not an intermediate layer; choose `none`, or `ffnN` with N from 1 to {}, such as `ffn512`",
+                Self::WIDEST
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Intermediate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => f.write_str("none"),
+            Self::Ffn(filter) => write!(f, "ffn{filter}"),
+        }
+    }
+}
+
+impl TryFrom<String> for Intermediate {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Intermediate> for String {
+    fn from(layer: Intermediate) -> Self {
+        layer.to_string()
+    }
+}

@@ -1,0 +1,117 @@
+//! `block.toml`: all that is needed to judge a block without its weights.
+
+use std::collections::BTreeMap;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{Architecture, Intermediate, Vocabulary};
+
+/// The version of the folder format that this release writes.
+pub const FORMAT: u32 = 1;
+pub const MANIFEST_FILE: &str = "block.toml";
+pub const WEIGHTS_FILE: &str = "model.safetensors";
+pub const TOKENIZER_FILE: &str = "tokenizer.json";
+pub const SOURCE_TOKENIZER_FILE: &str = "source.tokenizer.json";
+pub const TARGET_TOKENIZER_FILE: &str = "target.tokenizer.json";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub format: u32,
+    pub name: String,
+    /// `0.0.0` until the block is published.
+    pub version: Version,
+    pub role: Role,
+    /// An SPDX expression.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub license: Option<String>,
+    /// Whether the synthetic sample went into it, which keeps it out of runs on other data.
+    pub sample: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intermediate: Option<Intermediate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoder: Option<Side>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decoder: Option<Side>,
+    /// Absent for weights that were trained elsewhere.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub training: Option<Training>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parents: Vec<Parent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scores: Option<Scores>,
+    /// Every file but this manifest and the README, which is made from it.
+    pub files: BTreeMap<String, FileRecord>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Role {
+    Encoder,
+    Decoder,
+    /// A composed model, with both sides.
+    Translator,
+}
+
+/// An encoder or a decoder, alone in a block or as half of a translator.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Side {
+    /// A BCP 47 tag.
+    pub language: String,
+    pub vocabulary: Vocabulary,
+    pub architecture: Architecture,
+}
+
+/// How the weights came to be. It holds no path and no text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Training {
+    /// `denoise`, `token-drop` or `translate`.
+    pub objective: String,
+    /// Which weights a translator took from its parents, such as `enc2dec`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub init: Option<String>,
+    pub optimizer: String,
+    pub learning_rate: f64,
+    pub dropout: f64,
+    pub batch_tokens: usize,
+    pub seed: u64,
+    pub steps: u64,
+    /// Target tokens, end tokens included.
+    pub tokens_seen: u64,
+    /// Cross-entropy a token on the dev set, in nats, without label smoothing.
+    pub dev_loss: f64,
+    /// The SHA-256 of each text as it was trained on, by its use: `text`, `source`, `target`.
+    pub data: BTreeMap<String, String>,
+}
+
+/// A block that a translator was composed from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parent {
+    pub role: Role,
+    pub name: String,
+    pub version: Version,
+    pub digest: String,
+}
+
+/// A translator's result on the test set that it was composed with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scores {
+    pub bleu: f64,
+    pub chrf: f64,
+    pub signature: String,
+    pub sentences: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileRecord {
+    pub size: u64,
+    pub sha256: String,
+}

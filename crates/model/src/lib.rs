@@ -1,0 +1,1 @@
+//! The Transformer, intermediate layers, composing and search.

@@ -1,0 +1,1 @@
+//! Stores, resolves and verifies published blocks.

@@ -1,0 +1,1 @@
+//! Corpora, tokenizers, noise, batches, BLEU and chrF.
