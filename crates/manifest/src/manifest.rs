@@ -10,7 +10,10 @@ use crate::{Architecture, Intermediate, Vocabulary};
 
 /// The version of the folder format that this release writes.
 pub const FORMAT: u32 = 1;
+/// The version of a block that has not been published.
+pub const UNPUBLISHED: Version = Version::new(0, 0, 0);
 pub const MANIFEST_FILE: &str = "block.toml";
+pub const CARD_FILE: &str = "README.md";
 pub const WEIGHTS_FILE: &str = "model.safetensors";
 pub const TOKENIZER_FILE: &str = "tokenizer.json";
 pub const SOURCE_TOKENIZER_FILE: &str = "source.tokenizer.json";
@@ -44,6 +47,44 @@ pub struct Manifest {
     pub scores: Option<Scores>,
     /// Every file but this manifest and the README, which is made from it.
     pub files: BTreeMap<String, FileRecord>,
+}
+
+impl Manifest {
+    /// `it-encoder@1.2.0`, or the plain name of a block that has not been published.
+    pub fn label(&self) -> String {
+        label(&self.name, &self.version)
+    }
+
+    /// The sides that it has, the encoder first.
+    pub fn sides(&self) -> impl Iterator<Item = (Role, &Side)> {
+        [
+            (Role::Encoder, &self.encoder),
+            (Role::Decoder, &self.decoder),
+        ]
+        .into_iter()
+        .filter_map(|(role, side)| Some((role, side.as_ref()?)))
+    }
+
+    /// The language of each side, the encoder's first.
+    pub fn languages(&self) -> Vec<String> {
+        self.sides()
+            .map(|(_, side)| side.language.clone())
+            .collect()
+    }
+
+    /// The bytes in all its listed files.
+    pub fn size(&self) -> u64 {
+        self.files
+            .values()
+            .map(|file| file.size)
+            .fold(0, u64::saturating_add)
+    }
+
+    /// Whether the tokenizer that it lists is the one that `side` was trained with.
+    pub(crate) fn lists_tokenizer_of(&self, side: &Side) -> bool {
+        let listed = self.files.get(&side.vocabulary.file);
+        listed.is_some_and(|file| file.sha256 == side.vocabulary.sha256)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -97,6 +138,21 @@ pub struct Parent {
     pub name: String,
     pub version: Version,
     pub digest: String,
+}
+
+impl Parent {
+    /// As [`Manifest::label`].
+    pub fn label(&self) -> String {
+        label(&self.name, &self.version)
+    }
+}
+
+fn label(name: &str, version: &Version) -> String {
+    if *version == UNPUBLISHED {
+        name.to_owned()
+    } else {
+        format!("{name}@{version}")
+    }
 }
 
 /// A translator's result on the test set that it was composed with.
