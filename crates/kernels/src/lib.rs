@@ -1,1 +1,31 @@
-//! Fused operations, forward and backward, on CPU and CUDA.
+//! Fused operations, forward and backward, on CPU and CUDA. The only crate with `unsafe`.
+//!
+//! A [`Device`] owns memory and runs operations on two-dimensional [`View`]s of it. Shapes and
+//! types are checked once, in `ops`, so a backend may trust its arguments. [`check`] compares
+//! every kernel with the same operation in plain candle.
+
+#![allow(unsafe_code)]
+
+mod backend;
+pub mod check;
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod device;
+mod error;
+mod indices;
+mod ops;
+mod pool;
+mod random;
+mod settings;
+mod tensor;
+
+pub use device::{Device, DeviceChoice};
+pub use error::{Error, Result};
+pub use indices::{Indices, Segments};
+pub use random::{Dropout, derive_key};
+pub use settings::{
+    Activation, AdamStep, Attention, CachedAttention, Candidate, CrossEntropy, Epilogue,
+    EpilogueBackward, Norm, NormGradients, Qkv,
+};
+pub use tensor::{Dtype, Operand, Tensor, View, ViewMut};

@@ -1,0 +1,104 @@
+//! The CPU backend: f32, vectorised for the processor found at run time, threaded with rayon.
+
+mod activation;
+mod attention;
+mod embedding;
+mod epilogue;
+mod matmul;
+mod norm;
+mod optimizer;
+mod output;
+mod parallel;
+mod simd;
+mod tile;
+
+use std::alloc::{self, Layout};
+
+pub(crate) use parallel::run_jobs;
+
+use crate::backend::Backend;
+use crate::pool::Allocation;
+use crate::{
+    Activation, AdamStep, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
+    EpilogueBackward, Indices, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+};
+
+pub(crate) struct Cpu;
+
+fn layout(bytes: usize) -> Layout {
+    const CACHE_LINE: usize = 64;
+    Layout::from_size_align(bytes, CACHE_LINE).expect("the device caps sizes")
+}
+
+/// Forwards operations that cannot fail to their kernels.
+macro_rules! forward {
+    ($($module:ident::$name:ident($($argument:ident: $kind:ty),*);)*) => {$(
+        fn $name(&self, $($argument: $kind),*) -> Result<()> {
+            $module::$name($($argument),*);
+            Ok(())
+        }
+    )*};
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> String {
+        let threads = rayon::current_num_threads();
+        let plural = if threads == 1 { "" } else { "s" };
+        format!("CPU ({threads} thread{plural}, {}, f32)", simd::instruction_set())
+    }
+
+    fn gpu(&self) -> Option<usize> {
+        None
+    }
+
+    fn activation_dtype(&self) -> Dtype {
+        Dtype::F32
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
+        // SAFETY: the pool never asks for zero bytes. Zeroing makes every later read defined.
+        let address = unsafe { alloc::alloc_zeroed(layout(bytes)) };
+        Ok((!address.is_null()).then_some(address as usize))
+    }
+
+    unsafe fn free(&self, allocation: Allocation) {
+        // SAFETY: the caller passes what `allocate` returned for this size.
+        unsafe { alloc::dealloc(allocation.address as *mut u8, layout(allocation.bytes)) }
+    }
+
+    fn write(&self, to: ViewMut, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the view is exclusive, contiguous host memory as long as `bytes`.
+        unsafe { (to.0.address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn read(&self, from: View, bytes: &mut [u8]) -> Result<()> {
+        let start = from.0.address as *const u8;
+        // SAFETY: the view is contiguous host memory as long as `bytes`.
+        unsafe { start.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    forward! {
+        optimizer::zero(x: ViewMut);
+        optimizer::blend(out: ViewMut, keep: f32, x: View, scale: f32);
+        optimizer::rescale_norm(x: ViewMut, floor: f32, target: f32);
+        optimizer::adam(weights: ViewMut, moments: [ViewMut; 2], gradient: View, step: AdamStep);
+        matmul::matmul(out: ViewMut, keep: f32, a: Operand, b: Operand, scale: f32);
+        embedding::embed(out: ViewMut, keep: f32, table: View, ids: &Indices, scale: f32);
+        embedding::embed_backward(table: ViewMut, upstream: View, ids: &Indices, scale: f32);
+        epilogue::epilogue(x: ViewMut, settings: Epilogue);
+        epilogue::epilogue_backward(gradient: ViewMut, backward: EpilogueBackward);
+        activation::activate(out: ViewMut, x: View, kind: Activation);
+        activation::activate_backward(gradient: ViewMut, upstream: View, x: View, kind: Activation);
+        norm::norm(out: ViewMut, x: View, settings: Norm);
+        norm::norm_backward(gradients: NormGradients, upstream: View, x: View, settings: Norm);
+        attention::attention(out: ViewMut, qkv: Qkv<View>, settings: Attention);
+        attention::attention_backward(
+            gradients: Qkv<ViewMut>, upstream: View, qkv: Qkv<View>, settings: Attention
+        );
+        attention::cached_attention(out: ViewMut, qkv: Qkv<View>, settings: CachedAttention);
+        output::cross_entropy(losses: ViewMut, logits: ViewMut, targets: &Indices, loss: CrossEntropy);
+        output::top_k(tokens: ViewMut, scores: ViewMut, logits: View, penalty: View);
+    }
+}

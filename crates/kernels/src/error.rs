@@ -1,0 +1,63 @@
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{operation}: expected {expected}, found {found}")]
+    Mismatch {
+        operation: &'static str,
+        expected: String,
+        found: String,
+    },
+    #[error(
+        "{device} has no room for {megabytes} MB more\nhint: choose a smaller `--size` or `--batch-tokens`"
+    )]
+    OutOfMemory { device: String, megabytes: usize },
+    #[error(
+        "this build of blocks has no CUDA support\nhint: build it with `--features cuda`, or pass `--device cpu`"
+    )]
+    BuiltWithoutCuda,
+    /// The machine has no driver or no GPU, as opposed to one that fails.
+    #[error("no CUDA GPU was found: {0}\nhint: check `nvidia-smi`, or pass `--device cpu`")]
+    NoGpu(String),
+    #[error("CUDA failed in {operation}: {cause}")]
+    Cuda {
+        operation: &'static str,
+        cause: String,
+    },
+    #[error("the reference computation failed")]
+    Reference(#[from] candle_core::Error),
+}
+
+/// Fails `operation` unless `found` is `expected`.
+pub(crate) fn expect_equal<T: PartialEq + std::fmt::Debug>(
+    operation: &'static str,
+    what: &str,
+    expected: T,
+    found: T,
+) -> Result<()> {
+    if expected == found {
+        return Ok(());
+    }
+    Err(Error::Mismatch {
+        operation,
+        expected: format!("{what} to be {expected:?}"),
+        found: format!("{found:?}"),
+    })
+}
+
+/// Fails `operation` if `found` is over `limit`.
+pub(crate) fn expect_at_most(
+    operation: &'static str,
+    what: &str,
+    limit: usize,
+    found: usize,
+) -> Result<()> {
+    if found <= limit {
+        return Ok(());
+    }
+    Err(Error::Mismatch {
+        operation,
+        expected: format!("{what} to be at most {limit}"),
+        found: found.to_string(),
+    })
+}

@@ -1,0 +1,55 @@
+use blocks_kernels::{Device, DeviceChoice, Dtype, Indices, check};
+
+fn assert_kernels_pass(device: &Device) {
+    let outcomes = check::all_kernels(device).unwrap();
+    assert!(
+        outcomes.iter().all(check::Outcome::passed),
+        "{device}: {outcomes:#?}"
+    );
+}
+
+#[test]
+fn cpu_kernels_equal_candle_with_any_number_of_threads() {
+    for threads in [1, 2, 5] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.unwrap()
+            .install(|| assert_kernels_pass(&Device::cpu()));
+    }
+}
+
+#[test]
+fn the_best_device_at_hand_equals_candle() {
+    assert_kernels_pass(&Device::open(DeviceChoice::Auto).unwrap());
+}
+
+#[test]
+fn a_wrong_shape_names_the_operation_and_both_sizes() {
+    let device = Device::cpu();
+    let (a, mut out) = (device.zeros(2, 3).unwrap(), device.zeros(2, 3).unwrap());
+    let error = device.matmul(out.view_mut(), 0.0, a.view(), a.view(), 1.0);
+    let expected = "matmul: expected the inner size to be 3, found 2";
+    assert_eq!(error.unwrap_err().to_string(), expected);
+}
+
+#[test]
+fn an_id_outside_the_table_is_refused() {
+    let device = Device::cpu();
+    let (table, mut out) = (device.zeros(4, 3).unwrap(), device.zeros(1, 3).unwrap());
+    let ids = Indices::new(&device, &[4]).unwrap();
+    let error = device.embed(out.view_mut(), 0.0, table.view(), &ids, 1.0);
+    assert!(
+        error
+            .unwrap_err()
+            .to_string()
+            .contains("at most 4, found 5")
+    );
+}
+
+#[test]
+fn more_memory_than_there_is_is_an_error() {
+    let error = Device::cpu()
+        .empty(1 << 30, 1 << 20, Dtype::F32)
+        .err()
+        .unwrap();
+    assert!(error.to_string().contains("has no room for"), "{error}");
+}
