@@ -1,0 +1,45 @@
+//! Everything that can go wrong in a registry.
+
+use std::path::PathBuf;
+
+use semver::Version;
+
+use crate::index::FORMAT;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Each message is complete, causes included, and may end in a `hint:` line.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Block(#[from] blocks_manifest::Error),
+
+    #[error(
+        "the registry's index {path} is damaged\n{problem}\nhint: restore it from a backup, or move it away and publish the blocks again"
+    )]
+    Index { path: PathBuf, problem: String },
+
+    #[error(
+        "{path} is in format {found}, and this release reads up to format {FORMAT}\nhint: install a newer release of `blocks`"
+    )]
+    NewerFormat { path: PathBuf, found: u32 },
+
+    #[error(
+        "block.toml of {release} is damaged\n{path} is not the manifest that the index describes\nhint: publish the same block again to restore it"
+    )]
+    Manifest { release: String, path: PathBuf },
+
+    #[error(
+        "{name}@{version} is already published, with other content\na published version never changes\nhint: leave out `--version` to take the next free one"
+    )]
+    Taken { name: String, version: Version },
+
+    #[error(
+        "cannot publish {name} as {version}\n{problem}\nhint: give a version such as `1.2.0`, or leave out `--version`"
+    )]
+    Version {
+        name: String,
+        version: Version,
+        problem: &'static str,
+    },
+}
