@@ -1,1 +1,64 @@
-fn main() {}
+//! The `blocks` command: arguments in, exit code out.
+
+mod commands;
+mod resolve;
+mod ui;
+mod workspace;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+// The flags that every command takes.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Use this registry instead of the workspace's own
+    #[arg(long, global = true, env = "BLOCKS_REGISTRY", value_name = "DIR")]
+    pub registry: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make a workspace, with recipes and the sample corpus
+    Init(commands::init::Args),
+    /// Give a block a version that never changes
+    Publish(commands::publish::Args),
+    /// List the blocks in the workspace and the registry
+    List(commands::list::Args),
+    /// Describe a block
+    Info(commands::info::Args),
+    /// Check blocks' files against their manifests
+    Verify(commands::verify::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let result = match command {
+        Command::Init(args) => commands::init::run(args, &global),
+        Command::Publish(args) => commands::publish::run(args, &global),
+        Command::List(args) => commands::list::run(args, &global),
+        Command::Info(args) => commands::info::run(args, &global),
+        Command::Verify(args) => commands::verify::run(args, &global),
+    };
+    match result {
+        Err(error) if !ui::is_closed_pipe(&error) => {
+            ui::error(&error);
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -1,0 +1,89 @@
+//! `blocks verify`: hashes blocks' files, and reports every fault.
+
+use anyhow::{Error, Result, ensure};
+use blocks_manifest::Block;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::workspace::Workspace;
+use crate::{Global, resolve, ui};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A name or a folder [default: every block in the workspace and the registry]
+    #[arg(value_name = "REF")]
+    reference: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    block: String,
+    faults: Vec<String>,
+}
+
+pub fn run(args: Args, global: &Global) -> Result<()> {
+    let outcomes = match &args.reference {
+        Some(reference) => {
+            let block = resolve::find(reference, global)?.block;
+            vec![check(block.manifest.label(), Ok(block))]
+        }
+        None => check_everything(&Workspace::find(global)?)?,
+    };
+    if outcomes.is_empty() {
+        ui::note("there are no blocks to verify");
+    }
+    let faulty = outcomes
+        .iter()
+        .filter(|outcome| !outcome.faults.is_empty())
+        .count();
+    let printed = if global.json {
+        ui::print_json(&json!({"ok": faulty == 0, "blocks": outcomes}))
+    } else {
+        Ok(())
+    };
+    // Faults decide the exit code even when standard output is closed.
+    ensure!(
+        faulty == 0,
+        "{faulty} of {} failed verification",
+        outcomes.len()
+    );
+    printed
+}
+
+fn check_everything(workspace: &Workspace) -> Result<Vec<Outcome>> {
+    let mut outcomes = Vec::new();
+    for name in workspace.block_names()? {
+        let label = workspace.display(&workspace.block_dir(&name));
+        outcomes.push(check(label, workspace.open_block(&name)));
+    }
+    let registry = workspace.registry();
+    match registry.index() {
+        Ok(index) => outcomes.extend(
+            index
+                .releases()
+                .iter()
+                .map(|release| check(release.label(), registry.open(release).map_err(Error::from))),
+        ),
+        Err(error) => outcomes.push(check(workspace.display(registry.root()), Err(error.into()))),
+    }
+    Ok(outcomes)
+}
+
+fn check(label: String, block: Result<Block>) -> Outcome {
+    let faults = match block {
+        Ok(block) => block.faults().into_iter().map(Error::from).collect(),
+        Err(error) => vec![error],
+    };
+    if faults.is_empty() {
+        ui::status("Verified", &label);
+    }
+    let faults = faults.into_iter().map(|fault| {
+        let text = fault.to_string();
+        ui::error(&fault.context(format!("{label} failed verification")));
+        text
+    });
+    Outcome {
+        faults: faults.collect(),
+        block: label,
+    }
+}

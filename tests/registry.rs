@@ -1,0 +1,243 @@
+//! Publishing, versions, and finding a block again.
+
+use std::{fs, thread};
+
+use blocks_manifest::{Block, WEIGHTS_FILE};
+
+use crate::common::{Output, Sandbox, assert_contains};
+use crate::fixture::{TOY, Toy, flip_byte};
+
+const RETRAINED: Toy = Toy { weight: 2.0, ..TOY };
+const NEW_TOKENIZER: Toy = Toy {
+    tokenizer: "b a",
+    ..TOY
+};
+const SAMPLE: Toy = Toy {
+    sample: true,
+    ..TOY
+};
+
+fn version_of(sandbox: &Sandbox, reference: &str) -> serde_json::Value {
+    sandbox.json(&format!("info {reference}"))["version"].take()
+}
+
+fn stored(sandbox: &Sandbox, hash: &str) -> std::path::PathBuf {
+    sandbox.path("registry/files").join(hash)
+}
+
+#[test]
+fn new_weights_are_compatible_and_a_new_interface_is_not() {
+    let sandbox = Sandbox::new();
+    let versions = [TOY, RETRAINED, NEW_TOKENIZER].map(|toy| toy.publish(&sandbox, ""));
+    assert_eq!(versions, ["0.1.0", "0.1.1", "0.2.0"]);
+    assert_eq!(version_of(&sandbox, "it-encoder@^0.1"), "0.1.1");
+    assert_eq!(version_of(&sandbox, "it-encoder@0.1.0"), "0.1.0");
+    assert_contains(
+        &sandbox.fail("info it-encoder@^1"),
+        "published versions: 0.1.0, 0.1.1, 0.2.0",
+    );
+    sandbox.ok("verify");
+}
+
+#[test]
+fn a_published_version_never_changes() {
+    let sandbox = Sandbox::new();
+    TOY.publish(&sandbox, "--version 1.0.0");
+    let index = sandbox.read("registry/index.json");
+    for command in [
+        "publish it-encoder",
+        "publish blocks/it-encoder --version 1.0.0",
+    ] {
+        assert_contains(&sandbox.ok(command).stderr, "Unchanged it-encoder@1.0.0");
+    }
+    RETRAINED.write(&sandbox);
+    assert_contains(
+        &sandbox.fail("publish it-encoder --version 1.0.0"),
+        "already published, with other content",
+    );
+    assert_eq!(sandbox.read("registry/index.json"), index);
+}
+
+#[test]
+fn ambiguous_and_reserved_versions_are_refused() {
+    let sandbox = Sandbox::new();
+    TOY.write(&sandbox);
+    for (version, reason) in [
+        ("1.0.0+a", "`+build`"),
+        ("0.0.0", "not published"),
+        ("1.0.0-sample.1", "trained on the sample"),
+    ] {
+        assert_contains(
+            &sandbox.fail(&format!("publish it-encoder --version {version}")),
+            reason,
+        );
+    }
+}
+
+#[test]
+fn sample_blocks_never_block_shift_or_outrank_real_ones() {
+    let sandbox = Sandbox::new();
+    assert_eq!(SAMPLE.publish(&sandbox, ""), "0.1.0-sample.1");
+    assert_eq!(
+        Toy {
+            weight: 2.0,
+            ..SAMPLE
+        }
+        .publish(&sandbox, ""),
+        "0.1.0-sample.2"
+    );
+    for _ in 0..2 {
+        assert_eq!(
+            SAMPLE.publish(&sandbox, "--version 3.0.0"),
+            "3.0.0-sample.1"
+        );
+    }
+    assert_contains(
+        &sandbox.fail("publish it-encoder --version 3.0.0-rc.1"),
+        "only be the pre-release `sample`",
+    );
+    assert_eq!(TOY.publish(&sandbox, ""), "0.1.0");
+    fs::remove_dir_all(sandbox.path("blocks/it-encoder")).unwrap();
+    assert_eq!(version_of(&sandbox, "it-encoder"), "0.1.0");
+    assert_eq!(
+        version_of(&sandbox, "it-encoder@0.1.0-sample.2"),
+        "0.1.0-sample.2"
+    );
+}
+
+#[test]
+fn a_name_means_the_workspace_block_with_its_published_version() {
+    let sandbox = Sandbox::new();
+    TOY.publish(&sandbox, "");
+    assert_contains(
+        &sandbox.ok("info it-encoder").stdout,
+        "it-encoder@0.1.0 (from blocks/it-encoder)",
+    );
+    RETRAINED.write(&sandbox);
+    assert_eq!(version_of(&sandbox, "it-encoder"), "0.0.0");
+}
+
+#[test]
+fn a_renamed_folder_publishes_under_its_new_name() {
+    let sandbox = Sandbox::new();
+    let digest = TOY.write(&sandbox).manifest.digest();
+    fs::rename(
+        sandbox.path("blocks/it-encoder"),
+        sandbox.path("blocks/it-de"),
+    )
+    .unwrap();
+    sandbox.ok("publish it-de");
+    assert_eq!(sandbox.json("info it-de@^0.1")["digest"], digest);
+}
+
+#[test]
+fn a_bad_reference_says_what_would_work() {
+    let sandbox = Sandbox::new();
+    TOY.write(&sandbox);
+    for (command, part) in [
+        ("info it-encodr", "blocks at hand: it-encoder"),
+        ("publish it-encodr", "blocks to publish: it-encoder"),
+        ("publish it-encoder@1.0.0", "--version"),
+        ("info it-encoder@x.y", "not a version requirement"),
+        ("info ./nowhere", "has no block.toml"),
+        ("info hf:owner/repo", "not supported by this release"),
+    ] {
+        assert_contains(&sandbox.fail(command), part);
+    }
+}
+
+#[test]
+fn a_dry_run_writes_nothing() {
+    let sandbox = Sandbox::new();
+    assert_eq!(TOY.publish(&sandbox, "--dry-run"), "0.1.0");
+    assert_eq!(fs::read_dir(sandbox.path("registry")).unwrap().count(), 1);
+}
+
+#[test]
+fn damaged_and_diverged_weights_stay_out() {
+    let sandbox = Sandbox::new();
+    for command in ["publish it-encoder", "publish it-encoder --dry-run"] {
+        flip_byte(&TOY.write(&sandbox).path(WEIGHTS_FILE));
+        assert_contains(
+            &sandbox.fail(command),
+            "model.safetensors of it-encoder is damaged",
+        );
+        for weight in [f32::NAN, f32::INFINITY] {
+            Toy { weight, ..TOY }.write(&sandbox);
+            assert_contains(&sandbox.fail(command), "tensor `weight`");
+        }
+    }
+    assert_eq!(
+        fs::read_dir(sandbox.path("registry/files"))
+            .unwrap()
+            .count(),
+        0
+    );
+    assert!(!sandbox.path("registry/incoming").exists());
+}
+
+#[test]
+fn verify_finds_damage_in_the_store_and_publishing_again_mends_it() {
+    let sandbox = Sandbox::new();
+    let Block { manifest, .. } = TOY.write(&sandbox);
+    let published = sandbox.json("publish it-encoder");
+    for (file, hash) in [
+        (WEIGHTS_FILE, manifest.files[WEIGHTS_FILE].sha256.as_str()),
+        ("block.toml", published["manifest"].as_str().unwrap()),
+    ] {
+        flip_byte(&stored(&sandbox, hash));
+        assert_contains(
+            &sandbox.fail("verify"),
+            &format!("{file} of it-encoder@0.1.0 is damaged"),
+        );
+        sandbox.ok("publish it-encoder");
+        sandbox.ok("verify");
+    }
+}
+
+#[test]
+fn what_a_killed_publish_left_is_cleared() {
+    let sandbox = Sandbox::new();
+    sandbox.write("registry/incoming/model.safetensors", "half");
+    assert_eq!(TOY.publish(&sandbox, ""), "0.1.0");
+    assert!(!sandbox.path("registry/incoming").exists());
+}
+
+#[test]
+fn racing_publishers_each_get_their_own_version() {
+    let shared = Sandbox::new();
+    thread::scope(|scope| {
+        for weight in 0..8u8 {
+            let registry = shared.path("registry");
+            scope.spawn(move || {
+                let own = Sandbox::new();
+                Toy {
+                    weight: weight.into(),
+                    ..TOY
+                }
+                .write(&own);
+                let output = Output::of(
+                    own.command("publish it-encoder")
+                        .env("BLOCKS_REGISTRY", registry),
+                );
+                assert_contains(&output.stderr, "Published");
+            });
+        }
+    });
+    assert_eq!(shared.json("verify")["blocks"].as_array().unwrap().len(), 8);
+    assert_eq!(version_of(&shared, "it-encoder"), "0.1.7");
+}
+
+#[test]
+fn an_index_that_cannot_be_read_is_never_overwritten() {
+    let sandbox = Sandbox::new();
+    TOY.write(&sandbox);
+    for (index, reason) in [
+        ("{", "is damaged"),
+        (r#"{"format": 2, "shards": []}"#, "newer release"),
+    ] {
+        sandbox.write("other/index.json", index);
+        assert_contains(&sandbox.fail("publish it-encoder --registry other"), reason);
+        assert_eq!(sandbox.read("other/index.json"), index);
+    }
+}
