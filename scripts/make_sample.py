@@ -54,6 +54,9 @@ brother brothers | Bruder Brüder m | fratello fratelli m | frate frați m frate
 aunt aunts | Tante Tanten f | zia zie f | mătușă mătuși f mătușa mătușile
 student students | Student Studenten m | studente studenti m | student studenți m studentul studenții
 soldier soldiers | Soldat Soldaten m | soldato soldati m | soldat soldați m soldatul soldații
+painter painters | Maler Maler m | pittore pittori m | pictor pictori m pictorul pictorii
+baker bakers | Bäcker Bäcker m | fornaio fornai m | brutar brutari m brutarul brutarii
+grandmother grandmothers | Großmutter Großmütter f | nonna nonne f | bunică bunici f bunica bunicile
 """)
 FOODS = table("""
 apple apples | Apfel Äpfel m | mela mele f | măr mere n mărul merele
@@ -84,6 +87,10 @@ glass glasses | Glas Gläser n | bicchiere bicchieri m | pahar pahare n paharul 
 lamp lamps | Lampe Lampen f | lampada lampade f | lampă lămpi f lampa lămpile
 carpet carpets | Teppich Teppiche m | tappeto tappeti m | covor covoare n covorul covoarele
 umbrella umbrellas | Schirm Schirme m | ombrello ombrelli m | umbrelă umbrele f umbrela umbrelele
+plate plates | Teller Teller m | piatto piatti m | farfurie farfurii f farfuria farfuriile
+spoon spoons | Löffel Löffel m | cucchiaio cucchiai m | lingură linguri f lingura lingurile
+mirror mirrors | Spiegel Spiegel m | specchio specchi m | oglindă oglinzi f oglinda oglinzile
+pillow pillows | Kissen Kissen n | cuscino cuscini m | pernă perne f perna pernele
 """)
 THINGS = CONTAINERS + GOODS
 
@@ -99,6 +106,10 @@ castle | Schloss n | castello m | castel castelului
 hotel | Hotel n | albergo m | hotel hotelului
 stadium | Stadion n | stadio m | stadion stadionului
 museum | Museum n | museo m | muzeu muzeului
+library | Bibliothek f | biblioteca f | bibliotecă bibliotecii
+theatre | Theater n | teatro m | teatru teatrului
+hospital | Krankenhaus n | ospedale m | spital spitalului
+factory | Fabrik f | fabbrica f | fabrică fabricii
 """)
 
 # Prepositions. Italian ends in the stem that fuses with the article; a Romanian one of two
@@ -129,6 +140,8 @@ white | weiß | bianco bianca bianchi bianche | alb albă albi albe
 black | schwarz | nero nera neri nere | negru neagră negri negre
 clean | sauber | pulito pulita puliti pulite | curat curată curați curate
 dirty | schmutzig | sporco sporca sporchi sporche | murdar murdară murdari murdare
+red | rot | rosso rossa rossi rosse | roșu roșie roșii roșii
+heavy | schwer | pesante pesante pesanti pesanti | greu grea grei grele
 """)
 
 # Verbs: third person singular and plural, then the participle (in English, the simple past).
@@ -141,6 +154,8 @@ hides hide hid | versteckt verstecken versteckt | nasconde nascondono nascosto |
 washes wash washed | wäscht waschen gewaschen | lava lavano lavato | spală spală spălat
 draws draw drew | zeichnet zeichnen gezeichnet | disegna disegnano disegnato | desenează desenează desenat
 loses lose lost | verliert verlieren verloren | perde perdono perso | pierde pierd pierdut
+touches touch touched | berührt berühren berührt | tocca toccano toccato | atinge ating atins
+steals steal stole | stiehlt stehlen gestohlen | ruba rubano rubato | fură fură furat
 """)
 FOOD_VERBS = table("""
 eats eat ate | isst essen gegessen | mangia mangiano mangiato | mănâncă mănâncă mâncat
@@ -156,6 +171,7 @@ works work worked | arbeitet arbeiten gearbeitet | lavora lavorano lavorato | lu
 sings sing sang | singt singen gesungen | canta cantano cantato | cântă cântă cântat
 dances dance danced | tanzt tanzen getanzt | balla ballano ballato | dansează dansează dansat
 waits wait waited | wartet warten gewartet | aspetta aspettano aspettato | așteaptă așteaptă așteptat
+cries cry cried | weint weinen geweint | piange piangono pianto | plânge plâng plâns
 """)
 TRANSITIVE_VERBS = [
     *((verb, FOODS + THINGS) for verb in GENERAL_VERBS),
