@@ -17,7 +17,8 @@ pub struct Fit {
 }
 
 impl Fit {
-    const FEWEST_BYTES_PER_TOKEN: f64 = 2.3;
+    /// Vocabularies of 4,000 tokens reach 2.6 to 4.1 on their own language, and 1.0 to 2.4 on others.
+    const FEWEST_BYTES_PER_TOKEN: f64 = 2.5;
     const MOST_UNKNOWN: f64 = 0.02;
 
     /// Whether the text would be better served by a vocabulary of its own.

@@ -9,9 +9,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use blocks_manifest::{Normalization, SpecialIds, Vocabulary, VocabularyKind};
+use blocks_manifest::{Normalization, SpecialIds, Vocabulary, VocabularyKind, sha256_hex};
 use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 
 use crate::{Error, Result};
 pub use fit::Fit;
@@ -65,7 +64,11 @@ impl Tokenizer {
                 found,
             })
         };
-        check("SHA-256", vocabulary.sha256.clone(), sha256(&json))?;
+        check(
+            "SHA-256",
+            vocabulary.sha256.clone(),
+            sha256_hex(json.as_bytes()),
+        )?;
         let inner: tokenizers::Tokenizer = json.parse().map_err(|cause| Error::BadTokenizer {
             file: file(),
             cause,
@@ -94,7 +97,7 @@ impl Tokenizer {
             size: self.size(),
             normalization: self.normalization.clone(),
             file: file.to_owned(),
-            sha256: sha256(&self.json),
+            sha256: sha256_hex(self.json.as_bytes()),
             special: self.special,
         }
     }
@@ -164,10 +167,6 @@ impl fmt::Debug for Tokenizer {
     }
 }
 
-fn sha256(json: &str) -> String {
-    hex::encode(Sha256::digest(json))
-}
-
 /// One long share a thread, because each share meets the common words anew.
 fn lines_per_thread(lines: usize) -> usize {
     lines.div_ceil(rayon::current_num_threads()).max(1)
@@ -178,7 +177,8 @@ fn spaced_words(line: &str) -> impl Iterator<Item = &str> {
     let mut rest = line;
     iter::from_fn(move || {
         let bytes = rest.as_bytes();
-        let cut = (1..bytes.len().checked_sub(1)?).find(|&i| bytes[i] == b' ' && bytes[i + 1] != b' ');
+        let cut =
+            (1..bytes.len().checked_sub(1)?).find(|&i| bytes[i] == b' ' && bytes[i + 1] != b' ');
         let (word, after) = cut.map_or((rest, ""), |i| (&rest[..i], &rest[i + 1..]));
         rest = after;
         Some(word)

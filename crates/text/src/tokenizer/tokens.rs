@@ -11,7 +11,10 @@ use super::pipeline::CONTINUATION;
 /// A space, a sign, or a letter of a script that is written without spaces.
 static WORD_START: LazyLock<Regex> = LazyLock::new(|| {
     let unspaced = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}";
-    Regex::new(&format!(r"^(?:[^\p{{L}}\p{{M}}\p{{N}}]|[{unspaced}--\p{{M}}])")).expect("valid")
+    Regex::new(&format!(
+        r"^(?:[^\p{{L}}\p{{M}}\p{{N}}]|[{unspaced}--\p{{M}}])"
+    ))
+    .expect("valid")
 });
 
 /// Byte-level BPE writes a visible byte as its Latin-1 character, and these from U+0100 on.
