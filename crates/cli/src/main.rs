@@ -1,7 +1,12 @@
 //! The `blocks` command: arguments in, exit code out.
 
 mod commands;
+mod data;
+mod options;
+mod recipe;
 mod resolve;
+mod training;
+mod translator;
 mod ui;
 mod workspace;
 
@@ -35,6 +40,16 @@ pub struct Global {
 enum Command {
     /// Make a workspace, with recipes and the sample corpus
     Init(commands::init::Args),
+    /// Train a language's encoder and decoder on its own text
+    Pretrain(commands::pretrain::Args),
+    /// Join an encoder to a decoder, and fine-tune them into a translator
+    Compose(Box<commands::compose::Args>),
+    /// Translate text, line for line
+    Translate(commands::translate::Args),
+    /// Translate a test set, and score the result
+    Evaluate(commands::evaluate::Args),
+    /// Give the BLEU and chrF of translations against references
+    Score(commands::score::Args),
     /// Give a block a version that never changes
     Publish(commands::publish::Args),
     /// List the blocks in the workspace and the registry
@@ -43,16 +58,24 @@ enum Command {
     Info(commands::info::Args),
     /// Check blocks' files against their manifests
     Verify(commands::verify::Args),
+    /// Name the device, and check every kernel on it
+    Doctor(commands::doctor::Args),
 }
 
 fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let result = match command {
         Command::Init(args) => commands::init::run(args, &global),
+        Command::Pretrain(args) => commands::pretrain::run(args, &global),
+        Command::Compose(args) => commands::compose::run(*args, &global),
+        Command::Translate(args) => commands::translate::run(args, &global),
+        Command::Evaluate(args) => commands::evaluate::run(args, &global),
+        Command::Score(args) => commands::score::run(args, &global),
         Command::Publish(args) => commands::publish::run(args, &global),
         Command::List(args) => commands::list::run(args, &global),
         Command::Info(args) => commands::info::run(args, &global),
         Command::Verify(args) => commands::verify::run(args, &global),
+        Command::Doctor(args) => commands::doctor::run(args, &global),
     };
     match result {
         Err(error) if !ui::is_closed_pipe(&error) => {

@@ -23,6 +23,16 @@ pub fn note(message: impl Display) {
     report("note:", Color::Cyan, message);
 }
 
+/// Says how many `things` a run does without, if any, and why.
+pub fn left_out(number: usize, things: &str, reason: &str) {
+    if number > 0 {
+        note(format_args!(
+            "{things} left out because they {reason}: {}",
+            count(number as u64)
+        ));
+    }
+}
+
 /// The error, its causes indented, and last every `hint:` line found in any of them.
 pub fn error(error: &anyhow::Error) {
     let (message, hints) = split_hints(error);

@@ -89,6 +89,19 @@ impl Workspace {
         Ok(block)
     }
 
+    /// Whether `name` is taken, here or in the registry, by anything but a block of the sample.
+    pub fn has_real_block(&self, name: &str) -> Result<bool> {
+        let is_sample = self
+            .open_block(name)
+            .is_ok_and(|block| block.manifest.sample);
+        let is_published = self
+            .registry
+            .index()?
+            .versions(name)
+            .any(|release| !release.sample);
+        Ok(is_published || (self.block_dir(name).exists() && !is_sample))
+    }
+
     /// For messages: a path inside the workspace as it is typed from the current folder.
     pub fn display(&self, path: &Path) -> String {
         let inside = self

@@ -32,8 +32,13 @@ pub(crate) trait Backend: Send + Sync {
     fn blend(&self, out: ViewMut, keep: f32, x: View, scale: f32) -> Result<()>;
 
     fn embed(&self, out: ViewMut, keep: f32, table: View, ids: &Indices, scale: f32) -> Result<()>;
-    fn embed_backward(&self, table: ViewMut, upstream: View, ids: &Indices, scale: f32)
-    -> Result<()>;
+    fn embed_backward(
+        &self,
+        table: ViewMut,
+        upstream: View,
+        ids: &Indices,
+        scale: f32,
+    ) -> Result<()>;
 
     fn epilogue(&self, x: ViewMut, epilogue: Epilogue) -> Result<()>;
     fn epilogue_backward(&self, gradient: ViewMut, backward: EpilogueBackward) -> Result<()>;

@@ -57,7 +57,9 @@ impl Shared {
     fn free_one(&self, take: impl FnOnce(&mut Pool) -> Option<Allocation>) -> bool {
         let taken = take(&mut self.pool());
         // SAFETY: the pool holds only what the backend allocated and no tensor uses.
-        taken.map(|unused| unsafe { self.backend.free(unused) }).is_some()
+        taken
+            .map(|unused| unsafe { self.backend.free(unused) })
+            .is_some()
     }
 
     fn empty_pool(&self) {

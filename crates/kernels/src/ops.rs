@@ -159,7 +159,11 @@ impl Device {
 
     pub fn epilogue_backward(&self, gradient: ViewMut, backward: EpilogueBackward) -> Result<()> {
         let (call, expected) = (Call(self, "epilogue_backward"), shape(gradient.view()));
-        let operands = [Some(gradient.view()), backward.upstream, backward.relu_output];
+        let operands = [
+            Some(gradient.view()),
+            backward.upstream,
+            backward.relu_output,
+        ];
         for operand in operands.into_iter().flatten() {
             call.activations("an operand", operand, expected)?;
         }
@@ -185,7 +189,8 @@ impl Device {
         let call = Call(self, "activate_backward");
         call.activation(upstream, x)?;
         call.activations("the gradient", gradient.view(), shape(x))?;
-        self.backend().activate_backward(gradient, upstream, x, kind)
+        self.backend()
+            .activate_backward(gradient, upstream, x, kind)
     }
 
     pub fn norm(&self, out: ViewMut, x: View, norm: Norm) -> Result<()> {
@@ -240,7 +245,12 @@ impl Device {
     ) -> Result<()> {
         let (call, lists) = (Call(self, "cached_attention"), attention.lists);
         call.qkv(out.view(), qkv, qkv.keys.rows(), attention.heads)?;
-        call.typed("the lists", lists.tensor.view(), (1, out.rows() + 1), Dtype::U32)?;
+        call.typed(
+            "the lists",
+            lists.tensor.view(),
+            (1, out.rows() + 1),
+            Dtype::U32,
+        )?;
         expect_equal(call.1, "an empty list", false, lists.has_empty())?;
         call.indices(attention.rows, lists.rows(), qkv.keys.rows())?;
         self.backend().cached_attention(out, qkv, attention)
@@ -298,7 +308,12 @@ impl Device {
         gradient: View,
         step: AdamStep,
     ) -> Result<()> {
-        for operand in [gradient, weights.view(), moments[0].view(), moments[1].view()] {
+        for operand in [
+            gradient,
+            weights.view(),
+            moments[0].view(),
+            moments[1].view(),
+        ] {
             Call(self, "adam").flat("an operand", operand, shape(gradient))?;
         }
         self.backend().adam(weights, moments, gradient, step)

@@ -45,16 +45,21 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-/// Finds every obstacle, not only the first.
-pub fn check(encoder: &Manifest, decoder: &Manifest, request: &Request) -> Report {
+/// Finds every obstacle, not only the first. A half that has no block yet is passed over.
+pub fn check<'a>(
+    encoder: impl Into<Option<&'a Manifest>>,
+    decoder: impl Into<Option<&'a Manifest>>,
+    request: &Request,
+) -> Report {
+    let (encoder, decoder) = (encoder.into(), decoder.into());
     let mut report = Report {
-        encoder: encoder.label(),
-        decoder: decoder.label(),
+        encoder: encoder.map_or("a new encoder".to_owned(), Manifest::label),
+        decoder: decoder.map_or("a new decoder".to_owned(), Manifest::label),
         passed: Vec::new(),
         findings: Vec::new(),
     };
-    let source = report.check_block(encoder, Role::Encoder, request);
-    let target = report.check_block(decoder, Role::Decoder, request);
+    let source = encoder.and_then(|block| report.check_block(block, Role::Encoder, request));
+    let target = decoder.and_then(|block| report.check_block(block, Role::Decoder, request));
     if let Some(source) = source
         && let Some(decoding) = target.and_then(|side| side.architecture.decoding.as_ref())
     {
@@ -68,6 +73,10 @@ pub fn check(encoder: &Manifest, decoder: &Manifest, request: &Request) -> Repor
 }
 
 impl Report {
+    pub fn is_fatal(&self) -> bool {
+        self.of(Severity::Fatal).next().is_some()
+    }
+
     /// Fails if any finding is fatal, with each such finding and its fix.
     pub fn into_result(self) -> Result<Self> {
         let (details, fixes): (Vec<_>, Vec<_>) = self

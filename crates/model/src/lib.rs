@@ -1,1 +1,23 @@
-//! The Transformer, intermediate layers, composing and search.
+//! One Transformer, driven by the manifest's architecture table, for training and for search.
+
+mod beam;
+mod cache;
+mod embedding;
+mod error;
+mod graph;
+mod intermediate;
+mod layers;
+mod layout;
+mod output;
+mod parameters;
+mod stack;
+mod transformer;
+mod weights;
+
+pub use beam::{Search, SearchSettings, Translation};
+pub use error::{Error, Result};
+pub use graph::{DropoutRates, Noise};
+pub use layout::{Layout, TensorKind, TensorSpec};
+pub use output::{Loss, LossSettings};
+pub use parameters::{Gradients, Parameters};
+pub use transformer::{Blueprint, Example, Transformer};

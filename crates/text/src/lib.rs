@@ -1,17 +1,21 @@
 //! Corpora, tokenizers, noise, batches, BLEU and chrF.
 
+mod batch;
 mod corpus;
 mod error;
 mod folder;
 mod language;
 mod lines;
+mod noise;
 pub mod score;
 mod sentence;
 mod tokenizer;
 
+pub use batch::{Batch, Batches, Dataset, Position, Sentences};
 pub use corpus::{Corpus, Direction, Pair};
 pub use error::{Error, Result};
 pub use folder::{DataFolder, Split};
 pub use lines::{LONGEST_LINE, Lines, read_lines};
+pub use noise::{Noise, Objective};
 pub use sentence::{fingerprint, split_sentences};
 pub use tokenizer::{Fit, Tokenizer};

@@ -1,7 +1,13 @@
 //! A module a command, each with its `Args` and its `run`.
 
+pub mod compose;
+pub mod doctor;
+pub mod evaluate;
 pub mod info;
 pub mod init;
 pub mod list;
+pub mod pretrain;
 pub mod publish;
+pub mod score;
+pub mod translate;
 pub mod verify;

@@ -1,11 +1,13 @@
 //! `blocks publish`: from `blocks/` or a folder into the registry.
 
 use anyhow::{Result, bail};
-use blocks_manifest::Block;
+use blocks_manifest::{Block, Role, parse_language};
 use blocks_registry::{Publication, Release};
 use semver::Version;
 use serde::Serialize;
+use serde_json::json;
 
+use super::pretrain;
 use crate::resolve::{Reference, listing};
 use crate::workspace::Workspace;
 use crate::{Global, ui};
@@ -32,7 +34,14 @@ struct Outcome<'a> {
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let workspace = Workspace::find(global)?;
-    let block = block_to_publish(&workspace, &args.name)?;
+    let Some(block) = block_to_publish(&workspace, &args)? else {
+        let outcome = json!({"name": args.name, "new": true, "dry_run": true});
+        return if global.json {
+            ui::print_json(&outcome)
+        } else {
+            Ok(())
+        };
+    };
     let registry = workspace.registry();
     let Publication { release, is_new } = if args.dry_run {
         registry.rehearse(&block, args.version.as_ref())?
@@ -64,9 +73,11 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     Ok(())
 }
 
-fn block_to_publish(workspace: &Workspace, text: &str) -> Result<Block> {
+/// `None` where a dry run would have to train it first.
+fn block_to_publish(workspace: &Workspace, args: &Args) -> Result<Option<Block>> {
+    let text = &args.name;
     match Reference::name_or_folder(text)? {
-        Reference::Folder(dir) => Ok(Block::open(&dir)?),
+        Reference::Folder(dir) => Ok(Some(Block::open(&dir)?)),
         Reference::Name {
             name,
             requirement: Some(_),
@@ -75,17 +86,39 @@ fn block_to_publish(workspace: &Workspace, text: &str) -> Result<Block> {
                 "cannot publish `{text}`: a name to publish takes no `@`\nhint: run `blocks publish {name} --version X.Y.Z`"
             )
         }
-        _ if Block::exists(&workspace.block_dir(text)) => workspace.open_block(text),
-        _ => missing_block(workspace, text),
+        _ if Block::exists(&workspace.block_dir(text)) => workspace.open_block(text).map(Some),
+        _ => build_missing(workspace, text, args.dry_run),
     }
 }
 
-/// What to publish when `blocks/` has no block of this name.
-fn missing_block(workspace: &Workspace, name: &str) -> Result<Block> {
-    bail!(
-        "no block named `{name}` in the workspace\n\
-         blocks to publish: {}\n\
-         hint: `blocks pretrain LANG` makes LANG-encoder and LANG-decoder",
-        listing(workspace.block_names()?)
-    )
+/// Pre-trains `LANG-encoder` or `LANG-decoder` from its recipe.
+fn build_missing(workspace: &Workspace, name: &str, dry_run: bool) -> Result<Option<Block>> {
+    let half = [Role::Encoder, Role::Decoder].into_iter().find_map(|role| {
+        let language = name.strip_suffix(&format!("-{role}"))?;
+        let has_recipe =
+            parse_language(language).is_ok() && workspace.recipe_path(language).is_file();
+        has_recipe.then_some((language, role))
+    });
+    let Some((language, role)) = half else {
+        bail!(
+            "no block named `{name}` in the workspace\n\
+             blocks to publish: {}\n\
+             hint: `blocks pretrain LANG` makes LANG-encoder and LANG-decoder",
+            listing(workspace.block_names()?)
+        );
+    };
+    let recipe = workspace.display(&workspace.recipe_path(language));
+    if dry_run {
+        ui::status(
+            "Dry run",
+            format_args!("would pre-train {name} from {recipe}, and publish it"),
+        );
+        return Ok(None);
+    }
+    ui::status(
+        "Building",
+        format_args!("{name} from {recipe}, since it is not in blocks/"),
+    );
+    pretrain::make_blocks(workspace, pretrain::Args::of(language), &[role])?;
+    workspace.open_block(name).map(Some)
 }

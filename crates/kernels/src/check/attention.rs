@@ -24,10 +24,14 @@ fn attend(
     mask: impl Fn(usize) -> Result<Plain>,
 ) -> Result<Plain> {
     let (rows, width) = queries.dims2()?;
-    let part = |x: &Plain, number: usize| x.narrow(1, number * width / heads, width / heads)?.contiguous();
+    let part = |x: &Plain, number: usize| {
+        x.narrow(1, number * width / heads, width / heads)?
+            .contiguous()
+    };
     let mut outputs = Vec::new();
     for head in 0..heads {
-        let mut scores = (part(queries, head)?.matmul(&part(memory, head)?.t()?)? * f64::from(SCALE))?;
+        let mut scores =
+            (part(queries, head)?.matmul(&part(memory, head)?.t()?)? * f64::from(SCALE))?;
         if causal {
             scores = (scores + Plain::tril2(rows, DType::F32, &Host::Cpu)?.affine(1e9, -1e9)?)?;
         }
@@ -55,8 +59,15 @@ pub fn ragged(bench: &Bench) -> Result<()> {
             causal: query_lengths == key_lengths,
             dropout: Dropout::new(rate, 0xfeed_0000_beef),
         };
-        let (rows, key_rows, width) = (settings.queries.rows(), settings.keys.rows(), heads * head_width);
-        let (queries, memory) = (bench.activations(rows, width)?, bench.activations(key_rows, 2 * width)?);
+        let (rows, key_rows, width) = (
+            settings.queries.rows(),
+            settings.keys.rows(),
+            heads * head_width,
+        );
+        let (queries, memory) = (
+            bench.activations(rows, width)?,
+            bench.activations(key_rows, 2 * width)?,
+        );
         let mut out = bench.poisoned(rows, width)?;
         device.attention(out.view_mut(), qkv(&queries, &memory), settings)?;
         let sentence = |at: usize| {
@@ -94,7 +105,10 @@ pub fn cached(bench: &Bench) -> Result<()> {
     let (device, lengths) = (bench.device, [1, 7, 16, 150, 33]);
     for (heads, head_width) in [(3, 12), (4, 64)] {
         let width = heads * head_width;
-        let (queries, cache) = (bench.activations(lengths.len(), width)?, bench.activations(90, 2 * width)?);
+        let (queries, cache) = (
+            bench.activations(lengths.len(), width)?,
+            bench.activations(90, 2 * width)?,
+        );
         let lists = Segments::new(device, lengths)?;
         let rows = bench.ids(lists.rows(), 90);
         let settings = CachedAttention {
@@ -106,9 +120,17 @@ pub fn cached(bench: &Bench) -> Result<()> {
         let mut out = bench.poisoned(lengths.len(), width)?;
         device.cached_attention(out.view_mut(), qkv(&queries, &cache), settings)?;
         let query = |at: usize| {
-            let seen = cache.plain.index_select(&plain_ids(&rows[lists.range(at)])?, 0)?;
+            let seen = cache
+                .plain
+                .index_select(&plain_ids(&rows[lists.range(at)])?, 0)?;
             let keep_all = |_| dropout_mask(Dropout::NONE, (1, lengths[at]), |_| 0);
-            attend(&queries.plain.narrow(0, at, 1)?, &seen, heads, false, keep_all)
+            attend(
+                &queries.plain.narrow(0, at, 1)?,
+                &seen,
+                heads,
+                false,
+                keep_all,
+            )
         };
         let expected: Result<Vec<_>> = (0..lengths.len()).map(query).collect();
         bench.compare(&out, &Plain::cat(&expected?, 0)?)?;

@@ -14,7 +14,10 @@ const SHAPES: [(usize, usize); 3] = [(1, 16), (7, 37), (203, 256)];
 /// A side of a product, as a window on a wider tensor so that its rows are strided.
 fn operand(twin: &Twin, transposed: bool) -> Result<(Operand<'_>, Plain)> {
     let cols = twin.ours.cols() - 8;
-    let (view, plain) = (twin.view().slice_cols(8..8 + cols), twin.plain.narrow(1, 8, cols)?);
+    let (view, plain) = (
+        twin.view().slice_cols(8..8 + cols),
+        twin.plain.narrow(1, 8, cols)?,
+    );
     Ok(match transposed {
         true => (view.transposed(), plain.t()?.contiguous()?),
         false => (view.into(), plain.contiguous()?),
@@ -67,7 +70,10 @@ pub fn embedding(bench: &Bench) -> Result<()> {
 pub fn epilogue(bench: &Bench) -> Result<()> {
     let (device, dropout) = (bench.device, Dropout::new(0.3, 0x1234_5678_9abc_def0));
     for ((rows, cols), relu) in SHAPES.into_iter().flat_map(|at| [(at, true), (at, false)]) {
-        let (mut x, residual) = (bench.activations(rows, cols)?, bench.activations(rows, cols)?);
+        let (mut x, residual) = (
+            bench.activations(rows, cols)?,
+            bench.activations(rows, cols)?,
+        );
         // An odd offset keeps sums off the ReLU's kink, where slopes are a matter of convention.
         let offsets = bench.floats(1, cols)?.plain.affine(1.0, 1e-5)?;
         let bias = bench.twin(offsets.flatten_all()?.to_vec1()?, cols, Dtype::F32)?;
@@ -101,14 +107,20 @@ pub fn epilogue(bench: &Bench) -> Result<()> {
         };
         device.epilogue_backward(of_x.view_mut(), settings)?;
         bench.compare(of_x, x.gradient(&gradients))?;
-        bench.compare(&of_bias.ours, &of_bias.plain.add(bias.gradient(&gradients))?)?;
+        bench.compare(
+            &of_bias.ours,
+            &of_bias.plain.add(bias.gradient(&gradients))?,
+        )?;
     }
     Ok(())
 }
 
 pub fn activation(bench: &Bench) -> Result<()> {
     use Activation::{Gelu, GeluTanh, Relu, Silu};
-    for (kind, halves) in [Relu, Gelu, GeluTanh, Silu].into_iter().flat_map(|k| [(k, 1), (k, 2)]) {
+    for (kind, halves) in [Relu, Gelu, GeluTanh, Silu]
+        .into_iter()
+        .flat_map(|k| [(k, 1), (k, 2)])
+    {
         let (rows, cols) = (53, 101);
         let x = bench.activations(rows, halves * cols)?;
         let mut out = bench.poisoned(rows, cols)?;
@@ -150,13 +162,18 @@ pub fn norm(bench: &Bench) -> Result<()> {
             false => x.plain.as_tensor().clone(),
         };
         let spread = (centered.sqr()?.mean_keepdim(1)? + 0.125)?.sqrt()?;
-        let mut expected = centered.broadcast_div(&spread)?.broadcast_mul(&gain.plain)?;
+        let mut expected = centered
+            .broadcast_div(&spread)?
+            .broadcast_mul(&gain.plain)?;
         if layer {
             expected = expected.broadcast_add(&shift.plain)?;
         }
         bench.compare(&out, &expected)?;
 
-        let (upstream, mut of_x) = (bench.activations(rows, cols)?, bench.activations(rows, cols)?);
+        let (upstream, mut of_x) = (
+            bench.activations(rows, cols)?,
+            bench.activations(rows, cols)?,
+        );
         let (mut of_gain, mut of_shift) = (bench.floats(1, cols)?, bench.floats(1, cols)?);
         let outputs = NormGradients {
             input: of_x.ours.view_mut(),
@@ -168,9 +185,15 @@ pub fn norm(bench: &Bench) -> Result<()> {
         let gradients = backward(&expected, &upstream)?;
         let kept = of_x.plain.affine(if layer { 1.0 } else { 0.0 }, 0.0)?;
         bench.compare(&of_x.ours, &kept.add(x.gradient(&gradients))?)?;
-        bench.compare(&of_gain.ours, &of_gain.plain.add(gain.gradient(&gradients))?)?;
+        bench.compare(
+            &of_gain.ours,
+            &of_gain.plain.add(gain.gradient(&gradients))?,
+        )?;
         if layer {
-            bench.compare(&of_shift.ours, &of_shift.plain.add(shift.gradient(&gradients))?)?;
+            bench.compare(
+                &of_shift.ours,
+                &of_shift.plain.add(shift.gradient(&gradients))?,
+            )?;
         }
     }
     Ok(())

@@ -81,7 +81,9 @@ impl Twin {
     }
 
     fn gradient<'a>(&self, gradients: &'a GradStore) -> &'a Plain {
-        gradients.get(&self.plain).expect("the reference uses every input")
+        gradients
+            .get(&self.plain)
+            .expect("the reference uses every input")
     }
 }
 
@@ -123,11 +125,16 @@ impl Bench<'_> {
 
     fn ids(&self, count: usize, bound: usize) -> Vec<u32> {
         let mut random = self.random.borrow_mut();
-        (0..count).map(|_| random.random_range(0..bound as u32)).collect()
+        (0..count)
+            .map(|_| random.random_range(0..bound as u32))
+            .collect()
     }
 
     fn compare(&self, found: &Tensor, expected: &Plain) -> Result<()> {
-        self.compare_values(&self.device.read(found.view())?, &expected.flatten_all()?.to_vec1()?);
+        self.compare_values(
+            &self.device.read(found.view())?,
+            &expected.flatten_all()?.to_vec1()?,
+        );
         Ok(())
     }
 

@@ -6,9 +6,18 @@ const LENGTHS: [usize; 2] = [21, 70_001];
 pub fn blend(bench: &Bench) -> Result<()> {
     let (device, dtypes) = (bench.device, [Dtype::F32, bench.device.activation_dtype()]);
     for (rows, cols) in [(1, LENGTHS[1]), (9, 37)] {
-        for (to, from) in dtypes.into_iter().flat_map(|to| dtypes.map(|from| (to, from))) {
-            let (mut out, wide) = (bench.random(rows, cols, to)?, bench.random(rows, cols + 3, from)?);
-            let (x, plain) = (wide.view().slice_cols(3..cols + 3), wide.plain.narrow(1, 3, cols)?);
+        for (to, from) in dtypes
+            .into_iter()
+            .flat_map(|to| dtypes.map(|from| (to, from)))
+        {
+            let (mut out, wide) = (
+                bench.random(rows, cols, to)?,
+                bench.random(rows, cols + 3, from)?,
+            );
+            let (x, plain) = (
+                wide.view().slice_cols(3..cols + 3),
+                wide.plain.narrow(1, 3, cols)?,
+            );
             device.blend(out.ours.view_mut(), 0.5, x, -2.0)?;
             bench.compare(&out.ours, &(out.plain.affine(0.5, 0.0)? - &plain * 2.0)?)?;
             device.zero(out.ours.view_mut())?;
@@ -27,7 +36,11 @@ pub fn rescale_norm(bench: &Bench) -> Result<()> {
     for len in LENGTHS {
         let mut x = bench.floats(1, len)?;
         bench.device.rescale_norm(x.ours.view_mut(), 50.0, 3.0)?;
-        let squares = x.plain.to_dtype(candle_core::DType::F64)?.sqr()?.sum_all()?;
+        let squares = x
+            .plain
+            .to_dtype(candle_core::DType::F64)?
+            .sqr()?
+            .sum_all()?;
         let factor = 3.0 / squares.to_scalar::<f64>()?.sqrt().max(50.0);
         bench.compare(&x.ours, &x.plain.affine(factor, 0.0)?)?;
     }
@@ -46,16 +59,26 @@ pub fn adam(bench: &Bench) -> Result<()> {
     for len in LENGTHS {
         let (mut weights, gradient) = (bench.floats(1, len)?, bench.floats(1, len)?);
         let mut first = bench.floats(1, len)?;
-        let squares = bench.floats(1, len)?.plain.sqr()?.flatten_all()?.to_vec1()?;
+        let squares = bench
+            .floats(1, len)?
+            .plain
+            .sqr()?
+            .flatten_all()?
+            .to_vec1()?;
         let mut second = bench.twin(squares, len, Dtype::F32)?;
         let moments = [first.ours.view_mut(), second.ours.view_mut()];
-        bench.device.adam(weights.ours.view_mut(), moments, gradient.view(), step)?;
+        bench
+            .device
+            .adam(weights.ours.view_mut(), moments, gradient.view(), step)?;
         let m = (first.plain.affine(0.75, 0.0)? + gradient.plain.affine(0.25, 0.0)?)?;
         let v = (second.plain.affine(0.875, 0.0)? + gradient.plain.sqr()? * 0.125)?;
         let change = ((&m * 0.5)? / ((&v * 2.0)?.sqrt()? + 0.125)?)?;
         bench.compare(&first.ours, &m)?;
         bench.compare(&second.ours, &v)?;
-        bench.compare(&weights.ours, &(weights.plain.affine(0.9375, 0.0)? - change)?)?;
+        bench.compare(
+            &weights.ours,
+            &(weights.plain.affine(0.9375, 0.0)? - change)?,
+        )?;
     }
     Ok(())
 }

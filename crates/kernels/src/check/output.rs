@@ -7,7 +7,10 @@ const SHAPES: [(usize, usize); 2] = [(3, 21), (19, 4003)];
 
 pub fn cross_entropy(bench: &Bench) -> Result<()> {
     for (rows, vocabulary) in SHAPES {
-        let (mut logits, targets) = (bench.activations(rows, vocabulary)?, bench.ids(rows, vocabulary));
+        let (mut logits, targets) = (
+            bench.activations(rows, vocabulary)?,
+            bench.ids(rows, vocabulary),
+        );
         let surprise = log_softmax(&logits.plain)?.neg()?;
         let plain = surprise.gather(&plain_ids(&targets)?.unsqueeze(1)?, 1)?;
         let smoothed = ((&plain * 0.75)? + surprise.mean_keepdim(1)? * 0.25)?;
@@ -18,7 +21,12 @@ pub fn cross_entropy(bench: &Bench) -> Result<()> {
                 smoothing: 0.25,
                 gradient_scale,
             };
-            (bench.device).cross_entropy(losses.view_mut(), logits.ours.view_mut(), &targets, settings)?;
+            (bench.device).cross_entropy(
+                losses.view_mut(),
+                logits.ours.view_mut(),
+                &targets,
+                settings,
+            )?;
             bench.compare(&losses, &Plain::cat(&[&smoothed, &plain], 1)?)?;
         }
         let gradients = (smoothed.sum_all()? * 0.5)?.backward()?;
@@ -30,7 +38,13 @@ pub fn cross_entropy(bench: &Bench) -> Result<()> {
 pub fn top_k(bench: &Bench) -> Result<()> {
     for ((rows, vocabulary), k) in SHAPES.into_iter().zip([2, 10]) {
         let logits = bench.floats(rows, vocabulary)?;
-        let ban = |token| if token % 3 == 0 { f32::NEG_INFINITY } else { 0.0 };
+        let ban = |token| {
+            if token % 3 == 0 {
+                f32::NEG_INFINITY
+            } else {
+                0.0
+            }
+        };
         let penalty = bench.twin((0..vocabulary).map(ban).collect(), vocabulary, Dtype::F32)?;
         let found = bench.device.top_k(logits.view(), penalty.view(), k)?;
         let scores = log_softmax(&logits.plain)?.broadcast_add(&penalty.plain)?;

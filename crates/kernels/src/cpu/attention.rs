@@ -18,16 +18,22 @@ struct Head {
 impl Head {
     #[inline(always)]
     fn of_queries<'a>(&self, x: View<'a>) -> View<'a> {
-        x.slice_rows(self.queries.clone()).slice_cols(self.cols.clone())
+        x.slice_rows(self.queries.clone())
+            .slice_cols(self.cols.clone())
     }
 
     #[inline(always)]
     fn of_keys<'a>(&self, x: View<'a>) -> View<'a> {
-        x.slice_rows(self.keys.clone()).slice_cols(self.cols.clone())
+        x.slice_rows(self.keys.clone())
+            .slice_cols(self.cols.clone())
     }
 }
 
-fn heads(attention: Attention, sentences: Range<usize>, width: usize) -> impl Iterator<Item = Head> {
+fn heads(
+    attention: Attention,
+    sentences: Range<usize>,
+    width: usize,
+) -> impl Iterator<Item = Head> {
     let head_width = width / attention.heads;
     sentences.flat_map(move |sentence| {
         (0..attention.heads).map(move |number| Head {
@@ -60,7 +66,11 @@ fn softmax(scores: &mut [Lanes], visible: usize, scale: f32) {
         let left = visible as i32 - (vector * LANES) as i32;
         for lane in 0..LANES {
             let seen = (lane as i32) < left;
-            scores[lane] = if seen { scores[lane] * scale } else { f32::NEG_INFINITY };
+            scores[lane] = if seen {
+                scores[lane] * scale
+            } else {
+                f32::NEG_INFINITY
+            };
             peaks[lane] = simd::larger(peaks[lane], scores[lane]);
         }
     }
@@ -96,7 +106,11 @@ impl Scratch {
         self.operand.load_transposed(head.of_keys(qkv.keys));
         self.weights.multiply::<false>(&self.queries, &self.operand);
         for query in 0..head.queries.len() {
-            let visible = if attention.causal { query + 1 } else { head.keys.len() };
+            let visible = if attention.causal {
+                query + 1
+            } else {
+                head.keys.len()
+            };
             softmax(self.weights.row_mut(query), visible, attention.scale);
         }
     }
@@ -190,7 +204,11 @@ pub fn attention_backward(
                 of_scores.multiply::<false>(&of_output, operand);
                 drop_weights(&mut of_scores, &head, attention);
                 for query in 0..head.queries.len() {
-                    softmax_backward(of_scores.row_mut(query), weights.row(query), attention.scale);
+                    softmax_backward(
+                        of_scores.row_mut(query),
+                        weights.row(query),
+                        attention.scale,
+                    );
                 }
 
                 drop_weights(weights, &head, attention);
@@ -219,7 +237,10 @@ pub fn cached_attention(out: ViewMut, qkv: Qkv<View>, attention: CachedAttention
                 let scores = &mut scores[..seen.len().div_ceil(LANES)];
                 let out = band.row_mut(at);
                 out.fill(0.0);
-                for cols in (0..width).step_by(head_width).map(|col| col..col + head_width) {
+                for cols in (0..width)
+                    .step_by(head_width)
+                    .map(|col| col..col + head_width)
+                {
                     let query = &qkv.queries.row(first + at)[cols.clone()];
                     for (score, &row) in scores.as_flattened_mut().iter_mut().zip(seen) {
                         *score = simd::dot(query, &qkv.keys.row(row as usize)[cols.clone()]);

@@ -53,5 +53,9 @@ pub fn matmul(out: ViewMut, keep: f32, a: Operand, b: Operand, scale: f32) {
 /// Elements to the next row, and to the next column.
 fn strides(operand: Operand) -> [isize; 2] {
     let stride = operand.view.0.stride as isize;
-    if operand.transposed { [1, stride] } else { [stride, 1] }
+    if operand.transposed {
+        [1, stride]
+    } else {
+        [stride, 1]
+    }
 }

@@ -44,7 +44,10 @@ impl Backend for Cpu {
     fn name(&self) -> String {
         let threads = rayon::current_num_threads();
         let plural = if threads == 1 { "" } else { "s" };
-        format!("CPU ({threads} thread{plural}, {}, f32)", simd::instruction_set())
+        format!(
+            "CPU ({threads} thread{plural}, {}, f32)",
+            simd::instruction_set()
+        )
     }
 
     fn gpu(&self) -> Option<usize> {

@@ -6,7 +6,11 @@ use crate::{Norm, NormGradients, View, ViewMut};
 #[inline(always)]
 fn standardize(out: &mut [f32], x: &[f32], norm: Norm) -> f32 {
     let share = 1.0 / x.len() as f32;
-    let mean = if norm.centered { simd::sum(x) * share } else { 0.0 };
+    let mean = if norm.centered {
+        simd::sum(x) * share
+    } else {
+        0.0
+    };
     let variance = simd::sum_of([x], |[x]| (x - mean) * (x - mean)) * share;
     let factor = 1.0 / (variance + norm.epsilon).sqrt();
     for (out, x) in out.iter_mut().zip(x) {
@@ -47,7 +51,11 @@ pub fn norm_backward(gradients: NormGradients, upstream: View, x: View, norm: No
                     *of_gain += upstream * x;
                 }
                 // The input's gradient is the scaled upstream, less its mean and its part along x.
-                let total = if norm.centered { simd::dot(upstream, gain) } else { 0.0 };
+                let total = if norm.centered {
+                    simd::dot(upstream, gain)
+                } else {
+                    0.0
+                };
                 let along = simd::sum_of([upstream, gain, &standard], |[u, g, x]| u * g * x);
                 let (mean, along) = (total / cols as f32, along / cols as f32);
                 for ((x, upstream), gain) in standard.iter_mut().zip(upstream).zip(gain) {

@@ -75,7 +75,9 @@ pub fn adam(weights: ViewMut, moments: [ViewMut; 2], gradient: View, step: AdamS
         #[inline(always)]
         |(gradient, mut weights, [mut first, mut second])| {
             let moments = first.row_mut(0).iter_mut().zip(second.row_mut(0));
-            for ((weight, gradient), (m, v)) in weights.row_mut(0).iter_mut().zip(gradient).zip(moments) {
+            for ((weight, gradient), (m, v)) in
+                weights.row_mut(0).iter_mut().zip(gradient).zip(moments)
+            {
                 *m = flush(step.beta1 * *m + (1.0 - step.beta1) * gradient);
                 *v = flush(step.beta2 * *v + (1.0 - step.beta2) * gradient * gradient);
                 let spread = (*v * step.second_correction).sqrt() + step.epsilon;

@@ -30,7 +30,9 @@ pub fn cross_entropy(mut losses: ViewMut, logits: ViewMut, targets: &Indices, lo
                 };
                 let log_total = peak + total.ln();
                 let smoothed = log_total - on_target * chosen - on_each * sum;
-                losses.row_mut(at).copy_from_slice(&[smoothed, log_total - chosen]);
+                losses
+                    .row_mut(at)
+                    .copy_from_slice(&[smoothed, log_total - chosen]);
             }
         },
     );
@@ -51,10 +53,18 @@ pub fn top_k(mut tokens: ViewMut, scores: ViewMut, logits: View, penalty: View) 
                 let (tokens, scores) = (tokens.id_row_mut(at), scores.row_mut(at));
                 tokens.fill(0);
                 scores.fill(f32::NEG_INFINITY);
-                for (run, (logits, penalty)) in logits.chunks(RUN).zip(penalty.chunks(RUN)).enumerate() {
-                    let values = logits.iter().zip(penalty).map(|(logit, penalty)| logit + penalty);
+                for (run, (logits, penalty)) in
+                    logits.chunks(RUN).zip(penalty.chunks(RUN)).enumerate()
+                {
+                    let values = logits
+                        .iter()
+                        .zip(penalty)
+                        .map(|(logit, penalty)| logit + penalty);
                     let worst = scores[k - 1];
-                    if !values.clone().fold(false, |any, value| any | (value > worst)) {
+                    if !values
+                        .clone()
+                        .fold(false, |any, value| any | (value > worst))
+                    {
                         continue;
                     }
                     for (offset, value) in values.enumerate() {

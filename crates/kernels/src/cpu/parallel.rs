@@ -28,7 +28,9 @@ pub fn run_jobs<J: Send, T: Send>(jobs: Vec<J>, run: impl Fn(J) -> T + Sync) -> 
     let next = || queue.lock().expect("taking a job cannot panic").next();
     let drain = |_| {
         IN_JOB.set(true);
-        let results: Vec<_> = std::iter::from_fn(next).map(|(at, job)| (at, run(job))).collect();
+        let results: Vec<_> = std::iter::from_fn(next)
+            .map(|(at, job)| (at, run(job)))
+            .collect();
         IN_JOB.set(false);
         results
     };
@@ -39,10 +41,16 @@ pub fn run_jobs<J: Send, T: Send>(jobs: Vec<J>, run: impl Fn(J) -> T + Sync) -> 
 
 /// Equal parts of `0..len`, one a thread, each starting at a multiple of `align`.
 pub fn ranges(len: usize, work: usize, align: usize) -> impl Iterator<Item = Range<usize>> {
-    let threads = if IN_JOB.get() { 1 } else { rayon::current_num_threads() };
+    let threads = if IN_JOB.get() {
+        1
+    } else {
+        rayon::current_num_threads()
+    };
     let parts = (work / SMALLEST_PART).clamp(1, threads);
     let step = len.div_ceil(parts).max(1).next_multiple_of(align);
-    (0..len).step_by(step).map(move |start| start..len.min(start + step))
+    (0..len)
+        .step_by(step)
+        .map(move |start| start..len.min(start + step))
 }
 
 /// Runs `work`, vectorised, on every part. Mark it `#[inline(always)]`, or it is not vectorised.

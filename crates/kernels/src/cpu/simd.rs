@@ -58,7 +58,12 @@ fn reduce<const N: usize>(
 /// The sum over columns of `term` of the rows' values.
 #[inline(always)]
 pub fn sum_of<const N: usize>(rows: [&[f32]; N], term: impl Fn([f32; N]) -> f32) -> f32 {
-    reduce(rows, 0.0, |total, values| total + term(values), |a, b| a + b)
+    reduce(
+        rows,
+        0.0,
+        |total, values| total + term(values),
+        |a, b| a + b,
+    )
 }
 
 #[inline(always)]
@@ -79,7 +84,12 @@ pub fn larger(a: f32, b: f32) -> f32 {
 
 #[inline(always)]
 pub fn max(row: &[f32]) -> f32 {
-    reduce([row], f32::NEG_INFINITY, |most, [x]| larger(most, x), larger)
+    reduce(
+        [row],
+        f32::NEG_INFINITY,
+        |most, [x]| larger(most, x),
+        larger,
+    )
 }
 
 /// `out += scale * x`

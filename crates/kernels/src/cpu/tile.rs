@@ -46,7 +46,11 @@ impl Tile {
     pub fn load(&mut self, source: View) {
         self.reshape(source.rows(), source.cols());
         for row in 0..self.rows {
-            copy(self.row_mut(row).as_flattened_mut(), source.row(row), source.cols());
+            copy(
+                self.row_mut(row).as_flattened_mut(),
+                source.row(row),
+                source.cols(),
+            );
         }
     }
 
@@ -73,7 +77,11 @@ impl Tile {
     /// Becomes `a b`, or with `TRANSPOSED`, `aᵀ b`.
     #[inline(always)]
     pub fn multiply<const TRANSPOSED: bool>(&mut self, a: &Self, b: &Self) {
-        let (rows, inner) = if TRANSPOSED { (a.cols, a.rows) } else { (a.rows, a.cols) };
+        let (rows, inner) = if TRANSPOSED {
+            (a.cols, a.rows)
+        } else {
+            (a.rows, a.cols)
+        };
         assert_eq!(inner, b.rows);
         self.reshape(rows, b.cols);
         let (left, stride) = (a.vectors.as_flattened(), a.span * LANES);

@@ -5,6 +5,7 @@ mod learn;
 mod pipeline;
 mod tokens;
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::{fmt, iter};
@@ -12,7 +13,7 @@ use std::{fmt, iter};
 use blocks_manifest::{Normalization, SpecialIds, Vocabulary, VocabularyKind, sha256_hex};
 use rayon::prelude::*;
 
-use crate::{Error, Result};
+use crate::{Error, Result, split_sentences};
 pub use fit::Fit;
 
 /// Bounds the memory of each thread's table of words already encoded.
@@ -130,6 +131,40 @@ impl Tokenizer {
                 let lines = lines.iter().map(AsRef::as_ref);
                 lines.map(move |line| self.encode_words(line, &mut known))
             })
+            .collect()
+    }
+
+    /// Each line as pieces of 1 to `limit` tokens, which leave none of it out. A line that is too
+    /// long is split at sentences, and a sentence that still is, between words.
+    pub fn encode_in_pieces(
+        &self,
+        lines: &[impl AsRef<str> + Sync],
+        limit: usize,
+    ) -> Vec<Vec<Vec<u32>>> {
+        let word_starts = LazyCell::new(|| self.word_starts());
+        let split = |line: &str| {
+            let mut pieces = Vec::new();
+            for ids in self.encode_all(&split_sentences(line)) {
+                let mut rest = ids.as_slice();
+                while rest.len() > limit {
+                    let between_words = (1..=limit).rfind(|&at| word_starts[rest[at] as usize]);
+                    let (piece, after) = rest.split_at(between_words.unwrap_or(limit.max(1)));
+                    pieces.push(piece.to_vec());
+                    rest = after;
+                }
+                pieces.extend((!rest.is_empty()).then(|| rest.to_vec()));
+            }
+            pieces
+        };
+        let pieces = |(line, ids): (&_, Vec<u32>)| match ids.len() {
+            0 => Vec::new(),
+            count if count <= limit => vec![ids],
+            _ => split(AsRef::as_ref(line)),
+        };
+        lines
+            .iter()
+            .zip(self.encode_all(lines))
+            .map(pieces)
             .collect()
     }
 

@@ -1,0 +1,220 @@
+//! Where each half of a translator comes from: a block, pre-training now, or random weights.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use blocks_kernels::Device;
+use blocks_manifest::fit::{Finding, Severity};
+use blocks_manifest::{Block, Manifest, Role, Side, TOKENIZER_FILE, same_language};
+use blocks_text::{Pair, Tokenizer};
+
+use super::{Args, Init};
+use crate::data::{Bitext, Sources};
+use crate::recipe::Recipe;
+use crate::resolve::Reference;
+use crate::training::{Pretraining, PretrainingText};
+use crate::translator::open_tokenizer;
+use crate::ui;
+use crate::workspace::Workspace;
+
+/// What `--src` or `--tgt` asks for.
+pub struct Wanted {
+    pub role: Role,
+    pub language: String,
+    /// `None` if the language has no block yet.
+    pub block: Option<Block>,
+}
+
+impl Wanted {
+    pub fn resolve(
+        workspace: &Workspace,
+        reference: &Reference,
+        role: Role,
+        args: &Args,
+        sources: &Sources,
+    ) -> Result<Self> {
+        let resolved = workspace.resolve(reference, role, sources.is_sample)?;
+        let language = match (reference, &resolved) {
+            (Reference::Language(language), _) => language.clone(),
+            (_, Some(resolved)) => only_side(&resolved.block.manifest).language.clone(),
+            (_, None) => unreachable!("only a language resolves to no block"),
+        };
+        if let Some(resolved) = &resolved {
+            let part = if args.init == Init::Rnd2rnd {
+                "the shape and vocabulary of "
+            } else {
+                ""
+            };
+            ui::status(
+                "Using",
+                format_args!(
+                    "{part}{}, {}",
+                    resolved.block.manifest.label(),
+                    resolved.why
+                ),
+            );
+        }
+        Ok(Self {
+            role,
+            language,
+            block: resolved.map(|resolved| resolved.block),
+        })
+    }
+
+    pub fn text<'a>(&self, pairs: &'a [Pair]) -> Vec<&'a str> {
+        let side = |pair: &'a Pair| {
+            if self.role == Role::Encoder {
+                &pair.source
+            } else {
+                &pair.target
+            }
+        };
+        pairs.iter().map(|pair| side(pair).as_str()).collect()
+    }
+
+    /// On its monolingual text, and on its side of the training pairs.
+    pub fn prepare_pretraining(
+        &self,
+        workspace: &Workspace,
+        args: &Args,
+        (sources, bitext): (&Sources, &Bitext),
+        device: &Device,
+    ) -> Result<Pretraining> {
+        let (language, role) = (&self.language, self.role);
+        let recipe = Recipe::read(workspace, language)?;
+        let named = args
+            .mono()?
+            .into_iter()
+            .filter(|(of, _)| same_language(of, language));
+        let mut files: Vec<PathBuf> = named.map(|(_, file)| file.to_owned()).collect();
+        if files.is_empty() && sources.admit(workspace, &recipe.text) {
+            files.clone_from(&recipe.text);
+        }
+        if files.is_empty() {
+            files = sources.mono(language)?;
+        }
+        let shown = files.iter().map(|file| workspace.display(file) + " and ");
+        ui::status(
+            "Missing",
+            format_args!(
+                "{language}-{role}: it will be pre-trained on {}the training pairs",
+                shown.collect::<String>()
+            ),
+        );
+        if files.is_empty() {
+            ui::note(format_args!(
+                "more text makes a better block: pass `--mono {language} FILE`"
+            ));
+        }
+        let mut held_out = sources.held_out(language)?;
+        held_out.extend(bitext.held_out());
+        let text = PretrainingText::read(
+            &files,
+            &self.text(&bitext.train),
+            &held_out,
+            sources.is_sample,
+        )?;
+        Pretraining::prepare(language, recipe, text, &args.training, device)
+    }
+
+    /// A half for random weights, with a vocabulary from the training pairs.
+    pub fn learn(&self, workspace: &Workspace, args: &Args, bitext: &Bitext) -> Result<Half> {
+        let (recipe, training) = (Recipe::read(workspace, &self.language)?, &args.training);
+        let lines: Vec<String> = self
+            .text(&bitext.train)
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
+        let tokenizer = recipe.learn_tokenizer(&self.language, training, &lines)?;
+        Ok(Half {
+            side: recipe.side(
+                &self.language,
+                self.role,
+                training,
+                tokenizer.vocabulary(TOKENIZER_FILE),
+            ),
+            tokenizer,
+        })
+    }
+
+    /// A finding, if the block's vocabulary suits the training pairs badly.
+    pub fn judge_vocabulary(&self, half: &Half, pairs: &[Pair]) -> Option<Finding> {
+        const ENOUGH_LINES: usize = 2000;
+        let (label, language) = (self.block.as_ref()?.manifest.label(), &self.language);
+        let lines = self
+            .text(pairs)
+            .into_iter()
+            .step_by(pairs.len().div_ceil(ENOUGH_LINES));
+        let fit = half.tokenizer.fit(&lines.collect::<Vec<_>>());
+        fit.is_poor().then(|| Finding {
+            severity: Severity::Unwise,
+            subject: "vocabulary".to_owned(),
+            detail: format!(
+                "{label} fits the training pairs badly: {:.1} tokens a word, {:.1} bytes a token, {:.0}% of them unknown",
+                fit.tokens_per_word,
+                fit.bytes_per_token,
+                100.0 * fit.unknown_share
+            ),
+            fix: format!("check that this side is in `{language}`; if it is, run `blocks pretrain {language}` on text like it"),
+        })
+    }
+}
+
+pub struct Half {
+    pub side: Side,
+    pub tokenizer: Tokenizer,
+}
+
+impl Half {
+    /// Checks the block's files, since hours of training may rest on them.
+    pub fn open(block: &Block) -> Result<Self> {
+        block.verify()?;
+        let side = only_side(&block.manifest).clone();
+        Ok(Self {
+            tokenizer: open_tokenizer(block, &side)?,
+            side,
+        })
+    }
+}
+
+pub fn only_side(manifest: &Manifest) -> &Side {
+    manifest.sides().next().expect("a block has a side").1
+}
+
+/// Refuses `--mono` text of a third language, and warns of flags that existing blocks override.
+pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
+    for (language, file) in args.mono()? {
+        let mut halves = wanted
+            .iter()
+            .filter(|half| same_language(&half.language, &language))
+            .peekable();
+        let [source, target] = wanted.each_ref().map(|half| &half.language);
+        ensure!(
+            halves.peek().is_some(),
+            "`--mono {language}` names neither `{source}` nor `{target}`"
+        );
+        if args.init == Init::Rnd2rnd {
+            ui::warn(format_args!(
+                "{} is not used: `--init rnd2rnd` never pre-trains",
+                file.display()
+            ));
+        } else if halves.all(|half| half.block.is_some()) {
+            ui::warn(format_args!(
+                "{0} is not used, since `{language}` has a block; `blocks pretrain {language} --text {0}` makes a new one",
+                file.display()
+            ));
+        }
+    }
+    if let Some(size) = args.training.size {
+        for block in wanted.iter().filter_map(|half| half.block.as_ref()) {
+            if ![size.encoder(), size.decoder()].contains(&only_side(&block.manifest).architecture)
+            {
+                ui::warn(format_args!(
+                    "`--size {size}` is for new blocks; {} keeps its own shape",
+                    block.manifest.label()
+                ));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! `blocks evaluate`: translate a test set, and score the result.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use blocks_text::Corpus;
+
+use super::score::print_score;
+use crate::data::read_scored_pairs;
+use crate::options::{DeviceArgs, ScoreArgs, SearchArgs};
+use crate::translator::Translator;
+use crate::{Global, resolve, ui};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A translator's name, such as `it-de` or `it-de@^1.2`, or its folder
+    model: String,
+    /// A source and a reference file, or one tab-separated file
+    #[arg(long, required = true, value_name = "FILE", num_args = 1..=2, action = clap::ArgAction::Set)]
+    test: Vec<PathBuf>,
+    #[command(flatten)]
+    scoring: ScoreArgs,
+    #[command(flatten)]
+    search: SearchArgs,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+pub fn run(args: Args, global: &Global) -> Result<()> {
+    let device = args.device.open()?;
+    let block = resolve::find(&args.model, global)?.block;
+    let translator = Translator::open(&device, &block)?;
+    let [source, target] = translator.languages();
+    let pairs = read_scored_pairs(&Corpus::from_paths(&args.test, source, target)?)?;
+    if block.manifest.sample {
+        ui::note(
+            "this model was trained on the synthetic sample, so its score says nothing about quality",
+        );
+    }
+    let (count, label) = (ui::count(pairs.len() as u64), block.manifest.label());
+    ui::status(
+        "Translating",
+        format_args!("{count} sentences with {label} on {device}"),
+    );
+    let (_, score) = translator.evaluate(&pairs, args.search.settings(), args.scoring)?;
+    print_score(&score, global)
+}

@@ -1,0 +1,131 @@
+//! `blocks pretrain`: a language's encoder and decoder, from its own text.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use blocks_manifest::{Role, VocabularyKind, parse_language};
+use blocks_text::Objective;
+use serde::Serialize;
+
+use crate::data::Sources;
+use crate::options::{DeviceArgs, TrainArgs, choice, count_within};
+use crate::recipe::{Recipe, VOCABULARY_SIZES};
+use crate::training::{Plan, Pretraining, PretrainingText, Summary};
+use crate::workspace::Workspace;
+use crate::{Global, ui};
+
+#[derive(Debug, Default, clap::Args)]
+pub struct Args {
+    /// A language tag, such as `it` or `pt-BR`
+    #[arg(value_name = "LANG")]
+    language: String,
+    /// Text with one sentence a line; repeatable [default: the recipe's, or data/mono.LANG.txt]
+    #[arg(long, value_name = "FILE")]
+    text: Vec<PathBuf>,
+    /// A folder with mono.LANG.txt, and with dev and test sets to keep out of training [default: data/]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// [default: the recipe's, or denoise]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Objective>())]
+    objective: Option<Objective>,
+    /// [default: the recipe's, or bpe]
+    #[arg(long, value_name = "KIND", value_parser = choice::<VocabularyKind>())]
+    tokenizer: Option<VocabularyKind>,
+    /// The most tokens that the vocabulary has [default: the recipe's, or the size's]
+    #[arg(long, value_name = "N", value_parser = count_within(VOCABULARY_SIZES))]
+    vocab_size: Option<usize>,
+    #[command(flatten)]
+    training: TrainArgs,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+impl Args {
+    /// `blocks pretrain LANG`, with no flags.
+    pub fn of(language: &str) -> Self {
+        Self {
+            language: language.to_owned(),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    language: String,
+    blocks: Vec<String>,
+    sample: bool,
+    #[serde(flatten)]
+    training: Summary,
+}
+
+pub fn run(args: Args, global: &Global) -> Result<()> {
+    let outcome = make_blocks(
+        &Workspace::find(global)?,
+        args,
+        &[Role::Encoder, Role::Decoder],
+    )?;
+    let language = &outcome.language;
+    ui::status(
+        "Next",
+        format_args!(
+            "blocks compose --src {language} --tgt LANG --il ffn512, or blocks publish {language}-encoder"
+        ),
+    );
+    if global.json {
+        ui::print_json(&outcome)?;
+    }
+    Ok(())
+}
+
+/// Writes the `needed` halves, and the other too if that replaces nothing.
+pub fn make_blocks(workspace: &Workspace, args: Args, needed: &[Role]) -> Result<Outcome> {
+    let (started, language) = (Instant::now(), parse_language(&args.language)?);
+    let device = args.device.open()?;
+    let mut recipe = Recipe::read(workspace, &language)?;
+    recipe.objective = args.objective.or(recipe.objective);
+    recipe.vocabulary.kind = args.tokenizer.or(recipe.vocabulary.kind);
+    recipe.vocabulary.size = args.vocab_size.or(recipe.vocabulary.size);
+
+    let mut files = if args.text.is_empty() {
+        recipe.text.clone()
+    } else {
+        args.text
+    };
+    let named: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
+    let sources = Sources::choose(workspace, args.data.as_deref(), &named)?;
+    if files.is_empty() {
+        files = sources.mono(&language)?;
+    }
+    if files.is_empty() {
+        bail!(
+            "no text for `{language}` in {}\nhint: pass `--text FILE`, or put mono.{language}.txt in data/",
+            workspace.display(&sources.dir)
+        );
+    }
+    sources.announce();
+    let destinations = Pretraining::claim(workspace, &language, needed, args.training.force)?;
+    let text = PretrainingText::read(
+        &files,
+        &[],
+        &sources.held_out(&language)?,
+        sources.is_sample,
+    )?;
+    let mut pretraining = Pretraining::prepare(&language, recipe, text, &args.training, &device)?;
+
+    let stages = vec![&mut pretraining.stage];
+    let mut plan = Plan::new(stages, &args.training, &device, started, Duration::ZERO)?;
+    ui::status("Plan", &plan);
+    let (training, blocks) =
+        pretraining.run(workspace, &device, plan.next_budget(), destinations)?;
+    Ok(Outcome {
+        language,
+        blocks: blocks
+            .into_iter()
+            .map(|block| block.manifest.name)
+            .collect(),
+        sample: sources.is_sample,
+        training,
+    })
+}

@@ -1,0 +1,139 @@
+//! Flags that several commands share.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use blocks_kernels::{Device, DeviceChoice};
+use blocks_manifest::Size;
+use blocks_model::SearchSettings;
+use blocks_text::score::{self, BleuTokenizer};
+use blocks_train::OptimizerKind;
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use strum::VariantNames;
+
+/// Parses one of a library enum's names, and lists them in help and errors.
+pub fn choice<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
+}
+
+pub fn count_within(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(range)
+}
+
+fn time_budget(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    match humantime::parse_duration(text) {
+        Ok(time) if !time.is_zero() && time <= YEAR => Ok(time),
+        _ => {
+            Err("give a time of up to a year with its unit, such as `90s`, `10m` or `1h30m`".into())
+        }
+    }
+}
+
+fn fraction(text: &str) -> Result<f32, &'static str> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number| (0.0..1.0).contains(number));
+    number.ok_or("give a number from 0 up to, but not including, 1")
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceArgs {
+    /// Where to compute: auto, cpu, cuda or cuda:N [default: auto]
+    #[arg(long)]
+    device: Option<DeviceChoice>,
+    /// CPU threads [default: one a core]
+    #[arg(long, value_name = "N", value_parser = count_within(1..=1024))]
+    threads: Option<usize>,
+}
+
+impl DeviceArgs {
+    /// Call it once, before any parallel work.
+    pub fn open(&self) -> Result<Device> {
+        // With this thread in the pool, an operation starts without waking another.
+        let pool = rayon::ThreadPoolBuilder::new().use_current_thread();
+        (pool.num_threads(self.threads.unwrap_or(0)).build_global())
+            .context("cannot start threads")?;
+        Ok(Device::open(self.device.unwrap_or(DeviceChoice::Auto))?)
+    }
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Training")]
+pub struct TrainArgs {
+    /// Time for the whole command, such as 10m [default: chosen from the data and the device]
+    #[arg(long, value_name = "TIME", value_parser = time_budget)]
+    pub max_time: Option<Duration>,
+    /// Steps for each stage of training
+    #[arg(long, value_name = "N")]
+    pub max_steps: Option<u64>,
+    /// The shape of new blocks [default: the recipe's, or tiny]
+    #[arg(long, value_parser = choice::<Size>())]
+    pub size: Option<Size>,
+    /// [default: muon]
+    #[arg(long, value_parser = choice::<OptimizerKind>())]
+    pub optimizer: Option<OptimizerKind>,
+    /// Tokens on the longer side of a batch [default: chosen from the data and the device]
+    #[arg(long, value_name = "N", value_parser = count_within(1..=1 << 22))]
+    pub batch_tokens: Option<usize>,
+    /// The peak learning rate [default: chosen from the shape and the optimiser]
+    #[arg(long, value_name = "RATE", value_parser = fraction)]
+    pub learning_rate: Option<f32>,
+    /// On embeddings and sublayer outputs [default: chosen from the number of epochs]
+    #[arg(long, value_name = "RATE", value_parser = fraction)]
+    pub dropout: Option<f32>,
+    /// Validations without a new best before training winds down [default: 4]
+    #[arg(long, value_name = "N")]
+    pub patience: Option<NonZeroUsize>,
+    /// [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    pub seed: Option<u64>,
+    /// Replace trained blocks that have not been published
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Search")]
+pub struct SearchArgs {
+    /// Hypotheses kept for each sentence; 1 is greedy search
+    #[arg(long, value_name = "N", default_value_t = SearchSettings::default().beam, value_parser = count_within(1..=64))]
+    beam: usize,
+}
+
+impl SearchArgs {
+    pub fn settings(self) -> SearchSettings {
+        SearchSettings {
+            beam: self.beam,
+            ..SearchSettings::default()
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+#[command(next_help_heading = "Scoring")]
+pub struct ScoreArgs {
+    /// How BLEU splits words [default: 13a, or zh for a model that writes Chinese]
+    #[arg(long, value_name = "RULES", value_parser = choice::<BleuTokenizer>())]
+    tokenize: Option<BleuTokenizer>,
+    /// Ignore case
+    #[arg(long)]
+    lowercase: bool,
+}
+
+impl ScoreArgs {
+    pub fn options(self, language: Option<&str>) -> score::Options {
+        let for_language = language.map(BleuTokenizer::for_language);
+        score::Options {
+            tokenizer: self.tokenize.or(for_language).unwrap_or_default(),
+            lowercase: self.lowercase,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! `manifests/LANG.toml`: how a language's blocks are made. Every key is optional.
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use blocks_manifest::{Role, Side, Size, Vocabulary, VocabularyKind};
+use blocks_text::{Objective, Tokenizer};
+use serde::Deserialize;
+
+use crate::options::TrainArgs;
+use crate::ui;
+use crate::workspace::Workspace;
+
+pub const VOCABULARY_SIZES: std::ops::RangeInclusive<u64> = 260..=1_000_000;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    pub size: Option<Size>,
+    pub objective: Option<Objective>,
+    pub text: Vec<PathBuf>,
+    pub license: Option<String>,
+    pub vocabulary: VocabularyRecipe,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct VocabularyRecipe {
+    pub kind: Option<VocabularyKind>,
+    pub size: Option<usize>,
+}
+
+impl Recipe {
+    /// A language with no recipe gets the defaults.
+    pub fn read(workspace: &Workspace, language: &str) -> Result<Self> {
+        let path = workspace.recipe_path(language);
+        let recipe = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            read => read.map_err(Into::into).and_then(|text| Self::parse(&text)),
+        };
+        let mut recipe = recipe
+            .with_context(|| format!("cannot use the recipe {}", workspace.display(&path)))?;
+        for file in &mut recipe.text {
+            *file = workspace.root().join(&file);
+        }
+        Ok(recipe)
+    }
+
+    /// `--size` outranks the recipe.
+    fn size(&self, args: &TrainArgs) -> Size {
+        args.size.or(self.size).unwrap_or(Size::Tiny)
+    }
+
+    pub fn learn_tokenizer(
+        &self,
+        language: &str,
+        args: &TrainArgs,
+        lines: &[String],
+    ) -> Result<Tokenizer> {
+        let kind = self.vocabulary.kind.unwrap_or(VocabularyKind::Bpe);
+        let size = self.vocabulary.size.unwrap_or(self.size(args).vocabulary());
+        let tokenizer = Tokenizer::learn(kind, size, language, lines)?;
+        let (tokens, lines) = (
+            ui::count(tokenizer.size() as u64),
+            ui::count(lines.len() as u64),
+        );
+        ui::status(
+            "Learned",
+            format_args!("{tokens} {kind} tokens for {language} from {lines} lines"),
+        );
+        Ok(tokenizer)
+    }
+
+    pub fn side(
+        &self,
+        language: &str,
+        role: Role,
+        args: &TrainArgs,
+        vocabulary: Vocabulary,
+    ) -> Side {
+        Side {
+            language: language.to_owned(),
+            vocabulary,
+            architecture: match role {
+                Role::Encoder => self.size(args).encoder(),
+                _ => self.size(args).decoder(),
+            },
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let recipe: Self = toml::from_str(text)?;
+        if let Some(size) = recipe.vocabulary.size {
+            let (least, most) = VOCABULARY_SIZES.into_inner();
+            anyhow::ensure!(
+                VOCABULARY_SIZES.contains(&(size as u64)),
+                "`vocabulary.size` is {size}; it must be from {least} to {most}"
+            );
+        }
+        Ok(recipe)
+    }
+}

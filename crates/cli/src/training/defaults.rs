@@ -1,0 +1,74 @@
+//! The settings that a user did not give. `docs/training.md` lists them, and how they were chosen.
+
+use blocks_kernels::Device;
+use blocks_model::{Blueprint, DropoutRates};
+use blocks_text::Dataset;
+use blocks_train::{OptimizerKind, Settings};
+
+use crate::options::TrainArgs;
+
+fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name)
+        .ok()
+        .and_then(|v| v.parse().ok())
+        .unwrap_or(default)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Task {
+    Pretraining,
+    FineTuning,
+    /// Translation, from random weights.
+    FromScratch,
+}
+
+/// With no dropout yet, which depends on how many steps there turn out to be time for.
+pub fn settings(
+    args: &TrainArgs,
+    device: &Device,
+    blueprint: &Blueprint,
+    data: &Dataset,
+) -> Settings {
+    let optimizer = args.optimizer.unwrap_or(OptimizerKind::Muon);
+    let widest = (blueprint.encoder.architecture.hidden).max(blueprint.decoder.architecture.hidden);
+    let rate_at_tiny = match optimizer {
+        OptimizerKind::Muon => 3e-3,
+        OptimizerKind::Adam => 3e-3,
+    };
+    let largest_batch = if device.is_gpu() { 4096 } else { 2048 };
+    Settings {
+        optimizer,
+        learning_rate: args
+            .learning_rate
+            .unwrap_or(rate_at_tiny * 128.0 / widest.max(128) as f32),
+        weight_decay: knob("WD", 0.01),
+        dropout: DropoutRates::default(),
+        label_smoothing: 0.1,
+        batch_tokens: args
+            .batch_tokens
+            .unwrap_or((data.size() / 16).clamp(256, largest_batch)),
+        seed: args.seed.unwrap_or(1),
+        patience: args.patience.map_or(4, usize::from),
+    }
+}
+
+/// The more often a run sees each sentence, the more it needs.
+pub fn dropout(task: Task, epochs: f64) -> f32 {
+    let (least, most, epochs_for_most) = match task {
+        Task::Pretraining => (0.0, 0.1, 20.0),
+        Task::FineTuning | Task::FromScratch => (0.05, 0.3, 40.0),
+    };
+    let rate = least + (most - least) * (epochs / epochs_for_most).min(1.0);
+    (rate * 100.0).round() as f32 / 100.0
+}
+
+/// For a run with no budget.
+pub fn steps(task: Task, steps_an_epoch: f64) -> u64 {
+    const FEWEST: u64 = 500;
+    let epochs = match task {
+        Task::Pretraining => 10.0,
+        Task::FineTuning => 30.0,
+        Task::FromScratch => 60.0,
+    };
+    ((epochs * steps_an_epoch) as u64).max(FEWEST)
+}

@@ -1,0 +1,14 @@
+//! What `pretrain`, `compose` and `publish` share: planning stages, running them, saving blocks.
+
+mod defaults;
+mod destination;
+mod plan;
+mod pretraining;
+mod progress;
+mod stage;
+
+pub use defaults::Task;
+pub use destination::{Destination, new_manifest};
+pub use plan::Plan;
+pub use pretraining::{Pretraining, PretrainingText};
+pub use stage::{Stage, Summary};

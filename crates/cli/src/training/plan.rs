@@ -1,0 +1,155 @@
+//! Sharing a command's budget among its stages.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use blocks_kernels::Device;
+use blocks_train::Budget;
+use serde::Serialize;
+
+use super::{Stage, defaults};
+use crate::options::TrainArgs;
+use crate::ui;
+
+/// What a stage may take when the user gave no budget.
+const LONGEST_UNASKED: Duration = Duration::from_secs(20 * 60);
+/// Validation, and a step's usual time over its best.
+const OVERHEAD: f64 = 1.08;
+const SAVING: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Serialize)]
+struct Entry {
+    stage: String,
+    sentences: usize,
+    parameters: usize,
+    optimizer: String,
+    batch_tokens: usize,
+    learning_rate: f32,
+    dropout: f32,
+    steps: u64,
+    expected_seconds: f64,
+    #[serde(skip)]
+    most_steps: u64,
+    #[serde(skip)]
+    most_time: Option<Duration>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Plan {
+    device: String,
+    expected_seconds: f64,
+    /// Those that have not started.
+    stages: VecDeque<Entry>,
+    /// When the last stage must be done.
+    #[serde(skip)]
+    deadline: Option<Instant>,
+}
+
+impl Plan {
+    /// Sets each stage's dropout. `afterwards` is how long the work after the last stage takes.
+    pub fn new(
+        stages: Vec<&mut Stage>,
+        args: &TrainArgs,
+        device: &Device,
+        started: Instant,
+        afterwards: Duration,
+    ) -> Result<Self> {
+        let deadline =
+            (args.max_time).map(|time| started + time.saturating_sub(afterwards + SAVING));
+        let share = deadline.map(|deadline| equal_share(deadline, stages.len()));
+        let entries = stages
+            .into_iter()
+            .map(|stage| Entry::new(stage, args, share));
+        let stages: VecDeque<Entry> = entries.collect::<Result<_>>()?;
+        let training: f64 = stages.iter().map(|stage| stage.expected_seconds).sum();
+        Ok(Self {
+            device: device.to_string(),
+            expected_seconds: training + (started.elapsed() + afterwards + SAVING).as_secs_f64(),
+            stages,
+            deadline,
+        })
+    }
+
+    /// The budget of the next stage, which also gets its share of what earlier ones left over.
+    pub fn next_budget(&mut self) -> Budget {
+        let share = self
+            .deadline
+            .map(|deadline| equal_share(deadline, self.stages.len()));
+        let stage = self.stages.pop_front().expect("each stage is planned");
+        Budget {
+            steps: stage.most_steps,
+            deadline: share.or(stage.most_time).map(|time| Instant::now() + time),
+        }
+    }
+}
+
+fn equal_share(deadline: Instant, stages: usize) -> Duration {
+    deadline.saturating_duration_since(Instant::now()) / stages as u32
+}
+
+impl Entry {
+    fn new(stage: &mut Stage, args: &TrainArgs, share: Option<Duration>) -> Result<Self> {
+        let step_seconds = stage.step_time.as_secs_f64() * OVERHEAD;
+        let steps_in = |time: Duration| (time.as_secs_f64() / step_seconds) as u64;
+        let (most_steps, most_time) = match (args.max_steps, share) {
+            (None, None) => {
+                let steps = defaults::steps(stage.task, stage.steps_an_epoch());
+                (
+                    steps,
+                    (steps > steps_in(LONGEST_UNASKED)).then_some(LONGEST_UNASKED),
+                )
+            }
+            (steps, time) => (steps.unwrap_or(u64::MAX), time),
+        };
+        let steps = most_time.map_or(most_steps, |time| steps_in(time).min(most_steps));
+        let epochs = steps as f64 / stage.steps_an_epoch();
+        stage.settings.dropout.residual = args
+            .dropout
+            .unwrap_or(defaults::dropout(stage.task, epochs));
+        Ok(Self {
+            stage: format!("{} {}", stage.task.verb().to_lowercase(), stage.subject),
+            sentences: stage.data.count(),
+            parameters: stage.blueprint.layout()?.parameter_count(),
+            optimizer: stage.settings.optimizer.to_string(),
+            batch_tokens: stage.settings.batch_tokens,
+            learning_rate: stage.settings.learning_rate,
+            dropout: stage.settings.dropout.residual,
+            steps,
+            expected_seconds: steps as f64 * step_seconds,
+            most_steps,
+            most_time,
+        })
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time =
+            |seconds| ui::duration(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        write!(
+            f,
+            "about {} on {}",
+            time(self.expected_seconds),
+            self.device
+        )?;
+        for (number, stage) in (1..).zip(&self.stages) {
+            write!(
+                f,
+                "\n  {number}. {}: {} sentences, {:.1}M parameters, about {}\n     \
+                 {} steps of {} tokens; {}, learning rate {}, dropout {}",
+                stage.stage,
+                ui::count(stage.sentences as u64),
+                stage.parameters as f64 / 1e6,
+                time(stage.expected_seconds),
+                ui::count(stage.steps),
+                ui::count(stage.batch_tokens as u64),
+                stage.optimizer,
+                stage.learning_rate,
+                stage.dropout,
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! From one language's text to its encoder and decoder.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use blocks_kernels::Device;
+use blocks_manifest::{Block, FileRecord, Intermediate, Manifest, Role, TOKENIZER_FILE};
+use blocks_model::Blueprint;
+use blocks_text::{Dataset, Noise, Objective, Sentences, Tokenizer, read_lines};
+use blocks_train::Budget;
+
+use super::{Destination, Stage, Summary, Task, new_manifest};
+use crate::data::{Fingerprints, Seen, dev_share, fingerprints, text_hash};
+use crate::options::TrainArgs;
+use crate::recipe::Recipe;
+use crate::ui;
+use crate::workspace::Workspace;
+
+/// Lines to pre-train on, each once, and none of them a dev or test sentence.
+pub struct PretrainingText {
+    lines: Vec<String>,
+    fingerprints: Vec<u64>,
+    is_sample: bool,
+}
+
+impl PretrainingText {
+    /// `more` is text that has been read already.
+    pub fn read(
+        files: &[PathBuf],
+        more: &[&str],
+        held_out: &Fingerprints,
+        is_sample: bool,
+    ) -> Result<Self> {
+        let mut lines = Vec::new();
+        for file in files {
+            let before = lines.len();
+            lines.extend(
+                read_lines(file)?
+                    .into_iter()
+                    .filter(|line| !line.trim().is_empty()),
+            );
+            ensure!(
+                lines.len() > before,
+                "there is no text in {}",
+                file.display()
+            );
+        }
+        lines.extend(more.iter().map(|&line| line.to_owned()));
+        let all = fingerprints(lines.iter().map(String::as_str));
+        let leaks = all.iter().filter(|line| held_out.contains(line)).count();
+        ui::left_out(
+            leaks,
+            "lines of pre-training text",
+            "are in a dev or test set",
+        );
+        let mut known = held_out.clone();
+        let (lines, fingerprints) = lines
+            .into_iter()
+            .zip(all)
+            .filter(|(_, line)| known.insert(*line))
+            .unzip();
+        Ok(Self {
+            lines,
+            fingerprints,
+            is_sample,
+        })
+    }
+}
+
+pub struct Pretraining {
+    pub stage: Stage,
+    pub tokenizer: Tokenizer,
+    objective: Objective,
+    license: Option<String>,
+    is_sample: bool,
+    text_hash: String,
+    fingerprints: Vec<u64>,
+}
+
+impl Pretraining {
+    /// Learns the vocabulary and tokenises the text. Nothing is written.
+    pub fn prepare(
+        language: &str,
+        recipe: Recipe,
+        text: PretrainingText,
+        args: &TrainArgs,
+        device: &Device,
+    ) -> Result<Self> {
+        ensure!(
+            text.lines.len() > 1,
+            "`{language}` has {} different lines of text; pre-training needs at least 2, and gains from many thousands",
+            text.lines.len()
+        );
+        let tokenizer = recipe.learn_tokenizer(language, args, &text.lines)?;
+        let side = |role| recipe.side(language, role, args, tokenizer.vocabulary(TOKENIZER_FILE));
+        let blueprint = Blueprint {
+            encoder: side(Role::Encoder),
+            intermediate: Intermediate::None,
+            decoder: side(Role::Decoder),
+        };
+
+        // The lowest fingerprints are a random sample that does not depend on the seed.
+        let mut sorted = text.fingerprints.clone();
+        let first_in_training = *sorted.select_nth_unstable(dev_share(text.lines.len())).1;
+        let (mut train, mut dev) = (Sentences::default(), Sentences::default());
+        let pieces = tokenizer.encode_in_pieces(&text.lines, blueprint.longest_source());
+        for (pieces, &fingerprint) in pieces.into_iter().zip(&text.fingerprints) {
+            if fingerprint < first_in_training {
+                &mut dev
+            } else {
+                &mut train
+            }
+            .extend(pieces);
+        }
+        let objective = recipe.objective.unwrap_or(Objective::Denoise);
+        let noise = Noise::new(objective, &tokenizer);
+        let dev = Dataset::Monolingual(dev, noise.clone()).fixed();
+        let data = (Dataset::Monolingual(train, noise), dev);
+        Ok(Self {
+            stage: Stage::new(Task::Pretraining, language, blueprint, data, args, device)?,
+            tokenizer,
+            objective,
+            license: recipe.license,
+            is_sample: text.is_sample,
+            text_hash: text_hash(text.lines.iter().map(String::as_str)),
+            fingerprints: text.fingerprints,
+        })
+    }
+
+    /// The manifest that a block will have, as far as it is known before training.
+    pub fn manifest(&self, role: Role) -> Manifest {
+        let name = format!("{}-{role}", self.stage.subject);
+        let tokenizer = FileRecord::of_bytes(self.tokenizer.json().as_bytes());
+        Manifest {
+            license: self.license.clone(),
+            files: BTreeMap::from([(TOKENIZER_FILE.to_owned(), tokenizer)]),
+            ..new_manifest(&name, role, &self.stage.blueprint, self.is_sample)
+        }
+    }
+
+    /// Trains, and saves the halves that have a destination.
+    pub fn run(
+        self,
+        workspace: &Workspace,
+        device: &Device,
+        budget: Budget,
+        destinations: Vec<(Role, Destination)>,
+    ) -> Result<(Summary, Vec<Block>)> {
+        let data = Seen::record(workspace, &self.text_hash, &self.fingerprints)?;
+        let mut model = self.stage.random_model(device)?;
+        let outcome = self.stage.train(&mut model, budget)?;
+        let training = (self.stage).record(&outcome, self.objective.to_string(), [data].into());
+        let save = |(role, destination): (Role, Destination)| {
+            let manifest = Manifest {
+                training: Some(training.clone()),
+                ..self.manifest(role)
+            };
+            destination.write(manifest, &model, &[&self.tokenizer])
+        };
+        Ok((
+            (&outcome).into(),
+            destinations.into_iter().map(save).collect::<Result<_>>()?,
+        ))
+    }
+
+    /// Claims the `needed` halves of a language, and the other too if that replaces nothing.
+    pub fn claim(
+        workspace: &Workspace,
+        language: &str,
+        needed: &[Role],
+        force: bool,
+    ) -> Result<Vec<(Role, Destination)>> {
+        let mut claimed = Vec::new();
+        for role in [Role::Encoder, Role::Decoder] {
+            let name = format!("{language}-{role}");
+            if needed.contains(&role) || !workspace.has_real_block(&name)? {
+                claimed.push((role, Destination::claim(workspace, &name, force, "")?));
+            }
+        }
+        Ok(claimed)
+    }
+}

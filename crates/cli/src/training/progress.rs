@@ -1,0 +1,76 @@
+//! A progress bar on a terminal, and plain lines anywhere else.
+
+use std::time::{Duration, Instant};
+
+use blocks_train::{Observer, Progress};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::ui;
+
+/// The longest that a log goes without a line.
+const QUIET: Duration = Duration::from_secs(30);
+/// The share of the shown loss that each step's takes.
+const LOSS_SMOOTHING: f64 = 0.1;
+
+pub struct Reporter {
+    verb: &'static str,
+    subject: String,
+    bar: ProgressBar,
+    loss: Option<f64>,
+    dev_loss: Option<f64>,
+    last_line: Instant,
+}
+
+impl Reporter {
+    pub fn new(verb: &'static str, subject: &str) -> Self {
+        let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:12}] {wide_msg}");
+        let style = style.expect("the template is valid").progress_chars("=> ");
+        Self {
+            verb,
+            subject: subject.to_owned(),
+            bar: ProgressBar::new(1).with_style(style).with_prefix(verb),
+            loss: None,
+            dev_loss: None,
+            last_line: Instant::now(),
+        }
+    }
+}
+
+impl Observer for Reporter {
+    fn stepped(&mut self, progress: &Progress) {
+        let latest = progress.loss.mean();
+        let loss = self
+            .loss
+            .map_or(latest, |loss| loss + LOSS_SMOOTHING * (latest - loss));
+        (self.loss, self.dev_loss) = (Some(loss), progress.dev_loss.or(self.dev_loss));
+        let dev = self
+            .dev_loss
+            .map(|dev| format!(", dev {dev:.2}"))
+            .unwrap_or_default();
+        let speed = ui::count(progress.target_tokens_per_s as u64);
+        let figures = format!(
+            "loss {loss:.2}{dev}, {speed} tokens/s, {} left",
+            ui::duration(progress.time_left)
+        );
+        if !self.bar.is_hidden() {
+            self.bar.update(|bar| {
+                bar.set_len(progress.planned_steps);
+                bar.set_pos(progress.step);
+            });
+            self.bar.set_message(format!("{}: {figures}", self.subject));
+        } else if progress.dev_loss.is_some() || self.last_line.elapsed() > QUIET {
+            let (step, steps) = (ui::count(progress.step), ui::count(progress.planned_steps));
+            ui::status(
+                self.verb,
+                format_args!("{}: step {step} of {steps}, {figures}", self.subject),
+            );
+            self.last_line = Instant::now();
+        }
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,143 @@
+//! One forward pass, and the record of how to take gradients back through it.
+//!
+//! Each layer pushes its own backward step. A gradient is written by the first step that has one
+//! and added to in place by the others, so nothing is zeroed or summed apart.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use blocks_kernels::{Device, Dropout, Tensor, View, ViewMut, derive_key};
+
+use crate::{Gradients, Parameters, Result};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct DropoutRates {
+    /// On embeddings and on each sublayer's output.
+    pub residual: f32,
+    /// On attention weights.
+    pub attention: f32,
+    /// Inside feed-forward sublayers.
+    pub activation: f32,
+}
+
+/// The dropout of one pass. Equal keys drop equal units. The default drops none.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Noise {
+    pub rates: DropoutRates,
+    pub key: u64,
+}
+
+/// Activations, `[tokens, width]`, with room for their gradient.
+#[derive(Clone)]
+pub(crate) struct Value(Rc<Node>);
+
+struct Node {
+    tensor: Tensor,
+    gradient: RefCell<Option<Tensor>>,
+}
+
+impl Value {
+    pub fn new(tensor: Tensor) -> Self {
+        Self(Rc::new(Node {
+            tensor,
+            gradient: RefCell::new(None),
+        }))
+    }
+
+    pub fn view(&self) -> View<'_> {
+        self.0.tensor.view()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.tensor.rows()
+    }
+
+    pub fn cols(&self) -> usize {
+        self.0.tensor.cols()
+    }
+
+    pub fn take_gradient(&self) -> Tensor {
+        (self.0.gradient.take()).expect("every value leads to the loss")
+    }
+
+    /// Calls `write` with the gradient so far, and with 1 if there is one to keep, or else 0.
+    pub fn write_gradient(
+        &self,
+        device: &Device,
+        write: impl FnOnce(ViewMut, f32) -> blocks_kernels::Result<()>,
+    ) -> Result<()> {
+        let (mut gradient, keep) = match self.0.gradient.take() {
+            Some(so_far) => (so_far, 1.0),
+            None => (device.activations(self.rows(), self.cols())?, 0.0),
+        };
+        write(gradient.view_mut(), keep)?;
+        self.0.gradient.replace(Some(gradient));
+        Ok(())
+    }
+
+    pub fn add_gradient(&self, device: &Device, gradient: Tensor) -> Result<()> {
+        match &mut *self.0.gradient.borrow_mut() {
+            Some(so_far) => device.blend(so_far.view_mut(), 1.0, gradient.view(), 1.0)?,
+            empty => *empty = Some(gradient),
+        }
+        Ok(())
+    }
+}
+
+type Step<'m> = Box<dyn FnOnce(&mut Gradients) -> Result<()> + 'm>;
+
+pub(crate) struct Graph<'m> {
+    pub parameters: &'m Parameters,
+    pub device: &'m Device,
+    noise: Noise,
+    masks_drawn: u64,
+    /// `None` when no gradients are wanted; values are then freed as soon as they are used.
+    tape: Option<Vec<Step<'m>>>,
+}
+
+impl<'m> Graph<'m> {
+    pub fn inference(parameters: &'m Parameters) -> Self {
+        Self {
+            tape: None,
+            ..Self::training(parameters, Noise::default())
+        }
+    }
+
+    pub fn training(parameters: &'m Parameters, noise: Noise) -> Self {
+        Self {
+            parameters,
+            device: parameters.device(),
+            noise,
+            masks_drawn: 0,
+            tape: Some(Vec::new()),
+        }
+    }
+
+    /// A fresh mask, at the rate that `rate` picks.
+    pub fn dropout(&mut self, rate: impl Fn(DropoutRates) -> f32) -> Dropout {
+        self.masks_drawn += 1;
+        let key = derive_key(self.noise.key, self.masks_drawn);
+        Dropout::new(rate(self.noise.rates), key)
+    }
+
+    /// Wraps an operation's result. `backward` later gets it again, with its gradient.
+    pub fn record(
+        &mut self,
+        output: Tensor,
+        backward: impl FnOnce(&mut Gradients, View, Tensor) -> Result<()> + 'm,
+    ) -> Value {
+        let output = Value::new(output);
+        if let Some(tape) = &mut self.tape {
+            let output = output.clone();
+            tape.push(Box::new(move |gradients| {
+                backward(gradients, output.view(), output.take_gradient())
+            }));
+        }
+        output
+    }
+
+    pub fn backward(self, gradients: &mut Gradients) -> Result<()> {
+        let steps = self.tape.into_iter().flatten();
+        steps.rev().try_for_each(|step| step(gradients))
+    }
+}

@@ -1,0 +1,158 @@
+//! The output layer, and the loss that is fused onto it.
+
+use std::ops::AddAssign;
+
+use blocks_kernels::{
+    CrossEntropy, Dropout, Dtype, Epilogue, EpilogueBackward, Indices, Operand, Tensor, View,
+};
+use blocks_manifest::{Decoding, Side};
+
+use crate::graph::Value;
+use crate::layout::Param;
+use crate::{Gradients, Layout, Parameters, Result};
+
+/// Sums over target tokens, end tokens included, in nats.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Loss {
+    pub smoothed: f64,
+    /// The negative log-likelihood.
+    pub plain: f64,
+    pub tokens: usize,
+}
+
+impl Loss {
+    /// The negative log-likelihood a token.
+    pub fn mean(&self) -> f64 {
+        self.plain / self.tokens as f64
+    }
+}
+
+impl AddAssign for Loss {
+    fn add_assign(&mut self, other: Self) {
+        self.smoothed += other.smoothed;
+        self.plain += other.plain;
+        self.tokens += other.tokens;
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct LossSettings {
+    pub label_smoothing: f32,
+    /// What each token's gradient is multiplied by: one over the tokens of the whole batch.
+    pub token_weight: f32,
+}
+
+pub(crate) struct Output {
+    /// `[vocabulary, hidden]`; the token embeddings, where they are tied.
+    pub table: Param,
+    bias: Option<Param>,
+}
+
+impl Output {
+    pub fn new(layout: &mut Layout, side: &Side, decoding: &Decoding, embeddings: Param) -> Self {
+        let (vocabulary, hidden) = (side.vocabulary.size, side.architecture.hidden);
+        Self {
+            table: match decoding.tied_output {
+                true => embeddings,
+                false => layout.add_table("decoder.output.tokens".to_owned(), vocabulary, hidden),
+            },
+            bias: (decoding.output_bias)
+                .then(|| layout.add_vector("decoder.output.bias".to_owned(), vocabulary, 0.0)),
+        }
+    }
+
+    /// The table as the right side of a product, `[hidden, vocabulary]`.
+    pub fn operand<'a>(&self, parameters: &'a Parameters) -> Operand<'a> {
+        parameters.operand(self.table).transposed()
+    }
+
+    /// `[tokens, vocabulary]`. `weights` is [`Output::operand`], or a copy of it.
+    pub fn logits(
+        &self,
+        parameters: &Parameters,
+        x: View,
+        weights: Operand,
+        dtype: Dtype,
+    ) -> Result<Tensor> {
+        let device = parameters.device();
+        let mut logits = device.empty(x.rows(), weights.shape().1, dtype)?;
+        device.matmul(logits.view_mut(), 0.0, x, weights, 1.0)?;
+        if let Some(bias) = self.bias {
+            let epilogue = Epilogue {
+                bias: Some(parameters.exact(bias)),
+                relu: false,
+                dropout: Dropout::NONE,
+                residual: None,
+            };
+            device.epilogue(logits.view_mut(), epilogue)?;
+        }
+        Ok(logits)
+    }
+
+    /// With `training`, this also gives `x` its gradient. It works on a few rows at a time, so
+    /// that a batch's logits are never all in memory. Returns `[tokens, 2]` for [`sum_losses`].
+    pub fn losses(
+        &self,
+        parameters: &Parameters,
+        x: &Value,
+        targets: &[u32],
+        mut training: Option<(LossSettings, &mut Gradients)>,
+    ) -> Result<Tensor> {
+        let (device, weights) = (parameters.device(), self.operand(parameters));
+        let settings = training.as_ref().map(|(settings, _)| *settings);
+        let loss = CrossEntropy {
+            smoothing: settings.map_or(0.0, |settings| settings.label_smoothing),
+            gradient_scale: settings.map(|settings| settings.token_weight),
+        };
+        let most_rows = if device.is_gpu() { 8192 } else { 256 };
+        let chunk = x.rows().div_ceil(x.rows().div_ceil(most_rows));
+        let mut losses = device.empty(x.rows(), 2, Dtype::F32)?;
+        let mut of_x = device.activations(x.rows(), x.cols())?;
+        for start in (0..x.rows()).step_by(chunk) {
+            let rows = start..x.rows().min(start + chunk);
+            let inputs = x.view().slice_rows(rows.clone());
+            let mut logits = self.logits(parameters, inputs, weights, device.activation_dtype())?;
+            let targets = Indices::new(device, &targets[rows.clone()])?;
+            let losses = losses.view_mut().slice_rows(rows.clone());
+            device.cross_entropy(losses, logits.view_mut(), &targets, loss)?;
+            let Some((_, gradients)) = &mut training else {
+                continue;
+            };
+            if let Some(bias) = self.bias {
+                let backward = EpilogueBackward {
+                    upstream: None,
+                    relu_output: None,
+                    dropout: Dropout::NONE,
+                    bias_gradient: Some(gradients.of(bias)),
+                };
+                device.epilogue_backward(logits.view_mut(), backward)?;
+            }
+            let (of_logits, of_inputs) = (logits.view(), of_x.view_mut().slice_rows(rows));
+            device.matmul(of_inputs, 0.0, of_logits, weights.transposed(), 1.0)?;
+            device.matmul(
+                gradients.of(self.table),
+                1.0,
+                of_logits.transposed(),
+                inputs,
+                1.0,
+            )?;
+        }
+        if training.is_some() {
+            x.add_gradient(device, of_x)?;
+        }
+        Ok(losses)
+    }
+}
+
+/// Waits for the device, so it is best called once the backward pass is queued.
+pub(crate) fn sum_losses(parameters: &Parameters, losses: &Tensor) -> Result<Loss> {
+    let mut sum = Loss::default();
+    for &[smoothed, plain] in parameters.device().read(losses.view())?.as_chunks().0 {
+        sum += Loss {
+            smoothed: smoothed.into(),
+            plain: plain.into(),
+            tokens: 1,
+        };
+    }
+    Ok(sum)
+}

@@ -1,0 +1,153 @@
+//! A model's weights and their gradients, each one flat buffer on a device.
+
+use blocks_kernels::{Device, Dtype, Tensor, View, ViewMut, derive_key};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+
+use crate::layout::{Init, Param};
+use crate::{Layout, Result, TensorSpec};
+
+fn window<'a>(flat: View<'a>, spec: &TensorSpec) -> View<'a> {
+    flat.matrix_at(spec.offset, spec.rows, spec.cols)
+}
+
+fn window_mut<'a>(flat: ViewMut<'a>, spec: &TensorSpec) -> ViewMut<'a> {
+    flat.matrix_at(spec.offset, spec.rows, spec.cols)
+}
+
+pub struct Parameters {
+    device: Device,
+    layout: Layout,
+    /// f32
+    master: Tensor,
+    /// The same, rounded for matrix products, where activations are not f32.
+    rounded: Option<Tensor>,
+}
+
+impl Parameters {
+    pub(crate) fn zeros(device: &Device, layout: Layout) -> Result<Self> {
+        let rounds = device.activation_dtype() != Dtype::F32;
+        let rounded = rounds.then(|| device.activations(1, layout.flat_len()));
+        Ok(Self {
+            device: device.clone(),
+            master: device.zeros(1, layout.flat_len())?,
+            rounded: rounded.transpose()?,
+            layout,
+        })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// All the weights, `[1, flat_len]` in f32.
+    pub fn flat(&self) -> View<'_> {
+        self.master.view()
+    }
+
+    pub fn values(&self, spec: &TensorSpec) -> Result<Vec<f32>> {
+        Ok(self.device.read(window(self.flat(), spec))?)
+    }
+
+    /// The one way to change weights, so that their rounded copy cannot go stale.
+    pub fn update(&mut self, change: impl FnOnce(&Layout, ViewMut) -> Result<()>) -> Result<()> {
+        change(&self.layout, self.master.view_mut())?;
+        if let Some(rounded) = &mut self.rounded {
+            (self.device).blend(rounded.view_mut(), 0.0, self.master.view(), 1.0)?;
+        }
+        Ok(())
+    }
+
+    /// Replaces every tensor for which `values` gives some.
+    pub fn assign(
+        &mut self,
+        mut values: impl FnMut(&TensorSpec) -> Option<Vec<f32>>,
+    ) -> Result<()> {
+        let device = self.device.clone();
+        self.update(|layout, mut flat| {
+            for spec in layout.tensors() {
+                if let Some(values) = values(spec) {
+                    device.write(window_mut(flat.reborrow(), spec), &values)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// A tensor's values depend on the seed and its name alone, not on the rest of the model.
+    pub(crate) fn randomize(&mut self, seed: u64) -> Result<()> {
+        self.assign(|spec| {
+            let key = (spec.name.bytes()).fold(seed, |key, byte| derive_key(key, byte.into()));
+            let mut random = ChaCha8Rng::seed_from_u64(key);
+            let draw = |_| match spec.init {
+                Init::Constant(value) => value,
+                Init::Normal { deviation } => deviation * random.sample::<f32, _>(StandardNormal),
+                Init::Uniform { bound } => random.random_range(-bound..bound),
+            };
+            Some((0..spec.elements()).map(draw).collect())
+        })
+    }
+
+    pub(crate) fn exact(&self, param: Param) -> View<'_> {
+        window(self.flat(), self.layout.spec(param))
+    }
+
+    /// A tensor in the type that matrix products take.
+    pub(crate) fn operand(&self, param: Param) -> View<'_> {
+        let flat = self.rounded.as_ref().unwrap_or(&self.master);
+        window(flat.view(), self.layout.spec(param))
+    }
+}
+
+/// Backward passes add to these, so a batch may come in several parts.
+pub struct Gradients {
+    layout: Layout,
+    flat: Tensor,
+}
+
+impl Gradients {
+    pub fn zeros(parameters: &Parameters) -> Result<Self> {
+        Ok(Self {
+            layout: parameters.layout.clone(),
+            flat: parameters.device.zeros(1, parameters.layout.flat_len())?,
+        })
+    }
+
+    /// `[1, flat_len]` in f32, laid out as the weights are.
+    pub fn flat(&self) -> View<'_> {
+        self.flat.view()
+    }
+
+    pub fn flat_mut(&mut self) -> ViewMut<'_> {
+        self.flat.view_mut()
+    }
+
+    pub fn view(&self, spec: &TensorSpec) -> View<'_> {
+        window(self.flat(), spec)
+    }
+
+    pub(crate) fn of(&mut self, param: Param) -> ViewMut<'_> {
+        window_mut(self.flat.view_mut(), self.layout.spec(param))
+    }
+
+    /// Two at once. `second` lies after `first`.
+    pub(crate) fn of_both(
+        &mut self,
+        first: Param,
+        second: Option<Param>,
+    ) -> (ViewMut<'_>, Option<ViewMut<'_>>) {
+        let (first, mut rest) = (self.layout.spec(first), self.flat.view_mut());
+        let cut = first.offset + first.elements();
+        let first = window_mut(rest.take_cols(cut), first);
+        let second = second.map(|param| self.layout.spec(param));
+        (
+            first,
+            second.map(|spec| rest.matrix_at(spec.offset - cut, spec.rows, spec.cols)),
+        )
+    }
+}

@@ -1,0 +1,67 @@
+//! An encoder or a decoder: embeddings, layers and a closing norm.
+
+use blocks_manifest::{Role, Side};
+
+use crate::embedding::Embedding;
+use crate::graph::{Graph, Value};
+use crate::layers::{Attend, CrossAttention, FeedForward, Norm, SelfAttention, Start};
+use crate::{Layout, Result};
+
+struct Layer {
+    own: SelfAttention,
+    cross: Option<CrossAttention>,
+    feed_forward: FeedForward,
+}
+
+pub(crate) struct Stack {
+    pub embedding: Embedding,
+    layers: Vec<Layer>,
+    closing_norm: Option<Norm>,
+}
+
+impl Stack {
+    pub fn new(layout: &mut Layout, role: Role, side: &Side) -> Self {
+        let stack = &side.architecture;
+        let embedding = Embedding::new(layout, &role.to_string(), side);
+        let layer = |number| {
+            let name = format!("{role}.layers.{number}");
+            Layer {
+                own: SelfAttention::new(layout, &name, stack),
+                cross: (stack.decoding.as_ref()).map(|decoding| {
+                    CrossAttention::new(layout, &name, stack, decoding.cross_width)
+                }),
+                feed_forward: FeedForward::new(layout, &name, stack, Start::Random(1)),
+            }
+        };
+        Self {
+            embedding,
+            layers: (0..stack.layers).map(layer).collect(),
+            closing_norm: (stack.closing_norm)
+                .then(|| Norm::new(layout, &format!("{role}.norm"), stack)),
+        }
+    }
+
+    pub fn cross_attentions(&self) -> impl Iterator<Item = &CrossAttention> {
+        self.layers.iter().filter_map(|layer| layer.cross.as_ref())
+    }
+
+    pub fn run_layers(
+        &self,
+        graph: &mut Graph,
+        mut x: Value,
+        attend: &mut dyn Attend,
+    ) -> Result<Value> {
+        for (number, layer) in self.layers.iter().enumerate() {
+            x = layer.own.forward(graph, x, number, attend)?;
+            if let Some(cross) = &layer.cross {
+                x = cross.forward(graph, x, number, attend)?;
+            }
+            x = layer.feed_forward.forward(graph, x)?;
+        }
+        Ok(x)
+    }
+
+    pub fn close(&self, graph: &mut Graph, x: Value) -> Result<Value> {
+        Norm::forward_if(self.closing_norm, graph, x)
+    }
+}

@@ -1,0 +1,227 @@
+//! The whole model, and its passes over a packed batch.
+
+use std::rc::Rc;
+
+use blocks_kernels::{Device, Dtype, Segments, Tensor};
+use blocks_manifest::{Intermediate, Role, Side};
+
+use crate::embedding::sinusoids;
+use crate::graph::{Graph, Value};
+use crate::intermediate::IntermediateLayer;
+use crate::layers::{Attend, Packed};
+use crate::output::{Output, sum_losses};
+use crate::stack::Stack;
+use crate::{Error, Gradients, Layout, Loss, LossSettings, Noise, Parameters, Result};
+
+/// All that decides which tensors a model has and what it computes.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Blueprint {
+    pub encoder: Side,
+    pub intermediate: Intermediate,
+    pub decoder: Side,
+}
+
+impl Blueprint {
+    pub fn layout(&self) -> Result<Layout> {
+        Ok(Network::new(self)?.1)
+    }
+
+    /// The most tokens that a source may have, its end token apart.
+    pub fn longest_source(&self) -> usize {
+        self.encoder.architecture.max_tokens - 1
+    }
+
+    /// The most tokens that a target may have, its end token apart.
+    pub fn longest_target(&self) -> usize {
+        self.decoder.architecture.max_tokens - 1
+    }
+}
+
+/// A source and its target, without start or end tokens: the model adds its manifest's own.
+pub type Example<'a> = (&'a [u32], &'a [u32]);
+
+pub(crate) struct Network {
+    encoder: Stack,
+    intermediate: IntermediateLayer,
+    pub decoder: Stack,
+    pub output: Output,
+}
+
+impl Network {
+    fn new(blueprint: &Blueprint) -> Result<(Self, Layout)> {
+        let Blueprint {
+            encoder: source,
+            decoder: target,
+            ..
+        } = blueprint;
+        let decoding = target.architecture.decoding.as_ref();
+        let decoding = decoding.expect("a valid manifest's decoder has `decoding`");
+        let mut layout = Layout::default();
+        let encoder = Stack::new(&mut layout, Role::Encoder, source);
+        let (kind, read) = (blueprint.intermediate, decoding.cross_width);
+        let intermediate = IntermediateLayer::new(&mut layout, kind, &source.architecture, read)?;
+        let decoder = Stack::new(&mut layout, Role::Decoder, target);
+        let network = Self {
+            output: Output::new(&mut layout, target, decoding, decoder.embedding.tokens),
+            encoder,
+            intermediate,
+            decoder,
+        };
+        Ok((network, layout))
+    }
+}
+
+pub struct Transformer {
+    blueprint: Blueprint,
+    pub(crate) network: Network,
+    source_sinusoids: Option<Tensor>,
+    target_sinusoids: Option<Tensor>,
+    pub parameters: Parameters,
+}
+
+impl Transformer {
+    pub fn random(device: &Device, blueprint: Blueprint, seed: u64) -> Result<Self> {
+        let mut model = Self::zeros(device, blueprint)?;
+        model.parameters.randomize(seed)?;
+        Ok(model)
+    }
+
+    pub fn zeros(device: &Device, blueprint: Blueprint) -> Result<Self> {
+        let (network, layout) = Network::new(&blueprint)?;
+        Ok(Self {
+            network,
+            source_sinusoids: sinusoids(device, &blueprint.encoder.architecture)?,
+            target_sinusoids: sinusoids(device, &blueprint.decoder.architecture)?,
+            parameters: Parameters::zeros(device, layout)?,
+            blueprint,
+        })
+    }
+
+    pub fn blueprint(&self) -> &Blueprint {
+        &self.blueprint
+    }
+
+    pub fn device(&self) -> &Device {
+        self.parameters.device()
+    }
+
+    /// The loss on a batch with no dropout and no label smoothing.
+    pub fn loss(&self, batch: &[Example]) -> Result<Loss> {
+        let (hidden, targets) = self.forward(&mut Graph::inference(&self.parameters), batch)?;
+        let losses = (self.network.output).losses(&self.parameters, &hidden, &targets, None)?;
+        sum_losses(&self.parameters, &losses)
+    }
+
+    /// Adds a batch's gradients to `gradients`, and returns its loss.
+    pub fn add_gradients(
+        &self,
+        batch: &[Example],
+        noise: Noise,
+        settings: LossSettings,
+        gradients: &mut Gradients,
+    ) -> Result<Loss> {
+        let mut graph = Graph::training(&self.parameters, noise);
+        let (hidden, targets) = self.forward(&mut graph, batch)?;
+        let training = Some((settings, &mut *gradients));
+        let losses = (self.network.output).losses(&self.parameters, &hidden, &targets, training)?;
+        graph.backward(gradients)?;
+        sum_losses(&self.parameters, &losses)
+    }
+
+    /// `[target tokens, vocabulary]`: for each target token and end token, the scores that predict it.
+    pub fn logits(&self, batch: &[Example]) -> Result<Vec<f32>> {
+        let (hidden, _) = self.forward(&mut Graph::inference(&self.parameters), batch)?;
+        let (output, parameters) = (&self.network.output, &self.parameters);
+        let logits = output.logits(
+            parameters,
+            hidden.view(),
+            output.operand(parameters),
+            Dtype::F32,
+        )?;
+        Ok(self.device().read(logits.view())?)
+    }
+
+    /// The decoder's last values, and the token that each row should predict.
+    fn forward(&self, graph: &mut Graph, batch: &[Example]) -> Result<(Value, Vec<u32>)> {
+        let source = self.encode(graph, batch.iter().map(|example| example.0))?;
+        let targets = batch.iter().map(|example| example.1);
+        let sentences = self.segments(targets.clone(), self.blueprint.longest_target())?;
+        let special = self.blueprint.decoder.vocabulary.special;
+        // The one place where targets are shifted.
+        let inputs = targets
+            .clone()
+            .flat_map(|target| [&special.start].into_iter().chain(target));
+        let inputs: Vec<u32> = inputs.copied().collect();
+        let mut packed = Packed {
+            sentences: sentences.clone(),
+            source: Some(source),
+        };
+        let hidden = self.decode(graph, &inputs, positions(&sentences), &mut packed)?;
+        Ok((hidden, ended(targets, special.end)))
+    }
+
+    /// What the decoder reads, `[source tokens, cross width]`, and where each sentence lies in it.
+    pub(crate) fn encode<'a>(
+        &self,
+        graph: &mut Graph,
+        sources: impl Iterator<Item = &'a [u32]> + Clone,
+    ) -> Result<(Value, Rc<Segments>)> {
+        let Network {
+            encoder,
+            intermediate,
+            ..
+        } = &self.network;
+        let sentences = self.segments(sources.clone(), self.blueprint.longest_source())?;
+        let tokens = ended(sources, self.blueprint.encoder.vocabulary.special.end);
+        let sinusoids = self.source_sinusoids.as_ref();
+        let x = (encoder.embedding).forward(graph, &tokens, positions(&sentences), sinusoids)?;
+        let mut packed = Packed {
+            sentences,
+            source: None,
+        };
+        let x = encoder.run_layers(graph, x, &mut packed)?;
+        Ok((intermediate.forward(graph, x, encoder)?, packed.sentences))
+    }
+
+    /// `[tokens, hidden]`, ready for the output layer.
+    pub(crate) fn decode(
+        &self,
+        graph: &mut Graph,
+        tokens: &[u32],
+        positions: impl Iterator<Item = u32>,
+        attend: &mut dyn Attend,
+    ) -> Result<Value> {
+        let decoder = &self.network.decoder;
+        let x = (decoder.embedding).forward(
+            graph,
+            tokens,
+            positions,
+            self.target_sinusoids.as_ref(),
+        )?;
+        let x = decoder.run_layers(graph, x, attend)?;
+        decoder.close(graph, x)
+    }
+
+    /// Each sentence gains one token: the end, or the start.
+    fn segments<'a>(
+        &self,
+        sentences: impl Iterator<Item = &'a [u32]>,
+        limit: usize,
+    ) -> Result<Rc<Segments>> {
+        let segments = Segments::new(self.device(), sentences.map(|tokens| tokens.len() + 1))?;
+        match segments.longest().saturating_sub(1) {
+            tokens if tokens > limit => Err(Error::TooLong { tokens, limit }),
+            _ => Ok(Rc::new(segments)),
+        }
+    }
+}
+
+fn ended<'a>(sentences: impl Iterator<Item = &'a [u32]>, end: u32) -> Vec<u32> {
+    sentences
+        .flat_map(|tokens| tokens.iter().copied().chain([end]))
+        .collect()
+}
+
+fn positions(sentences: &Segments) -> impl Iterator<Item = u32> {
+    (0..sentences.count()).flat_map(|sentence| 0..sentences.range(sentence).len() as u32)
+}

@@ -1,0 +1,128 @@
+//! Muon: momentum, with each matrix's update made nearly orthogonal.
+
+use blocks_kernels::{Device, Operand, Result, Tensor, ViewMut};
+use blocks_model::{Layout, TensorKind};
+
+const MOMENTUM: f32 = 0.95;
+const NEWTON_SCHULZ_STEPS: usize = 5;
+/// Each step maps a singular value `s` to `a s + b s³ + c s⁵`, which pulls it towards one.
+const QUINTIC: [f32; 3] = [3.4445, -4.775, 2.0315];
+/// The size of an element's update, which matches Adam's so that the two share a learning rate.
+const UPDATE_SIZE: f32 = 0.2;
+
+/// The optimiser of the layers' matrices, which start the flat weights.
+pub(crate) struct Muon {
+    weight_decay: f32,
+    momentum: Tensor,
+}
+
+impl Muon {
+    pub fn new(device: &Device, layout: &Layout, weight_decay: f32) -> Result<Self> {
+        Ok(Self {
+            weight_decay,
+            momentum: device.zeros(1, layout.range_of(TensorKind::Matrix).end)?,
+        })
+    }
+
+    /// Uses up the matrices' gradients.
+    pub fn update(
+        &mut self,
+        device: &Device,
+        layout: &Layout,
+        mut weights: ViewMut,
+        mut gradients: ViewMut,
+        rate: f32,
+    ) -> Result<()> {
+        let mut directions = gradients.take_cols(self.momentum.cols());
+        device.blend(self.momentum.view_mut(), MOMENTUM, directions.view(), 1.0)?;
+        // Nesterov's form: look one step ahead.
+        device.blend(directions.reborrow(), 1.0, self.momentum.view(), MOMENTUM)?;
+
+        let mut jobs = Vec::new();
+        let mut taken = 0;
+        for spec in layout
+            .tensors()
+            .iter()
+            .filter(|spec| spec.kind == TensorKind::Matrix)
+        {
+            let gap = spec.offset - taken;
+            taken = spec.offset + spec.elements();
+            let [weights, direction] = [
+                weights.take_cols(gap + spec.elements()),
+                directions.take_cols(gap + spec.elements()),
+            ]
+            .map(|stretch| stretch.matrix_at(gap, spec.rows, spec.cols));
+            jobs.push((weights, direction));
+        }
+        let keep = 1.0 - rate * self.weight_decay;
+        let update = |(weights, direction): (ViewMut, ViewMut)| {
+            let longer = weights.rows().max(weights.cols()) as f32;
+            let orthogonal = orthogonalize(device, direction)?;
+            device.blend(
+                weights,
+                keep,
+                orthogonal.view(),
+                -rate * UPDATE_SIZE * longer.sqrt(),
+            )
+        };
+        device.run_jobs(jobs, update).into_iter().collect()
+    }
+}
+
+fn orthogonalize(device: &Device, mut direction: ViewMut) -> Result<Tensor> {
+    let (rows, cols, [a, b, c]) = (direction.rows(), direction.cols(), QUINTIC);
+    let side = rows.min(cols);
+    let [mut x, mut next] = [
+        device.activations(rows, cols)?,
+        device.activations(rows, cols)?,
+    ];
+    let [mut gram, mut factor] = [
+        device.activations(side, side)?,
+        device.activations(side, side)?,
+    ];
+    device.rescale_norm(direction.reborrow(), 1e-12, 1.0)?;
+    device.blend(x.view_mut(), 0.0, direction.view(), 1.0)?;
+    for _ in 0..NEWTON_SCHULZ_STEPS {
+        // The Gram matrix is taken on the shorter side, where it is cheaper.
+        let wide: Operand = if rows <= cols {
+            x.view().into()
+        } else {
+            x.view().transposed()
+        };
+        device.matmul(gram.view_mut(), 0.0, wide, wide.transposed(), 1.0)?;
+        device.blend(factor.view_mut(), 0.0, gram.view(), b)?;
+        device.matmul(factor.view_mut(), 1.0, gram.view(), gram.view(), c)?;
+        let (left, right) = if rows <= cols {
+            (&factor, &x)
+        } else {
+            (&x, &factor)
+        };
+        device.blend(next.view_mut(), 0.0, x.view(), a)?;
+        device.matmul(next.view_mut(), 1.0, left.view(), right.view(), 1.0)?;
+        std::mem::swap(&mut x, &mut next);
+    }
+    Ok(x)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Expected values are from the orthogonalisation in `torch.optim.Muon`, which works in bf16.
+    #[test]
+    fn wide_and_tall_matrices_are_orthogonalized_as_in_pytorch() {
+        let device = Device::cpu();
+        let values = [1.0, 2.0, -1.0, 0.5, -3.0, 0.25];
+        for ((rows, cols), expected) in [
+            ((2, 3), [0.793, 0.301, -0.555, 0.547, -0.691, -0.21]),
+            ((3, 2), [0.283, 0.723, -0.301, 0.188, -0.891, 0.11]),
+        ] {
+            let mut direction = device.zeros(rows, cols).unwrap();
+            device.write(direction.view_mut(), &values).unwrap();
+            let found = orthogonalize(&device, direction.view_mut()).unwrap();
+            for (found, expected) in device.read(found.view()).unwrap().iter().zip(expected) {
+                assert!((found - expected).abs() < 0.04, "{found} is not {expected}");
+            }
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The training loop: steps, validation, early stopping, and keeping the best weights.
+
+use std::time::{Duration, Instant};
+
+use blocks_kernels::Tensor;
+use blocks_model::{Loss, Transformer};
+use blocks_text::{Batch, Batches, Dataset, Position};
+
+use crate::schedule::Schedule;
+use crate::step::Stepper;
+use crate::{Budget, Error, Result, Settings, dev_loss};
+
+const VALIDATIONS: f64 = 20.0;
+/// Training sees at least this many times the dev set's tokens between two validations.
+const TRAINING_A_VALIDATION: usize = 8;
+
+/// Hears of a run's progress; the library prints nothing.
+pub trait Observer {
+    fn stepped(&mut self, progress: &Progress);
+}
+
+impl Observer for () {
+    fn stepped(&mut self, _: &Progress) {}
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub step: u64,
+    pub planned_steps: u64,
+    /// Of this step's batch.
+    pub loss: Loss,
+    /// Given after the steps that are validated.
+    pub dev_loss: Option<f64>,
+    pub target_tokens_per_s: f64,
+    pub time_left: Duration,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Outcome {
+    pub steps: u64,
+    /// Target tokens, end tokens included.
+    pub tokens_seen: u64,
+    pub time: Duration,
+    /// Over the time in steps, so without validation.
+    pub target_tokens_per_s: f64,
+    /// The lowest, which is that of the weights that the model is left with.
+    pub dev_loss: f64,
+    pub best_step: u64,
+    pub stopped_early: bool,
+}
+
+struct Best {
+    step: u64,
+    dev_loss: f64,
+    /// `None` while they are still the model's own.
+    weights: Option<Tensor>,
+}
+
+/// With the model's weights, the whole state of a run. Random numbers need none: they follow from
+/// the seed, the step and the position.
+struct State {
+    schedule: Schedule,
+    position: Position,
+    stepper: Stepper,
+    tokens_seen: u64,
+    best: Option<Best>,
+    /// The schedule at the last validation.
+    validated: Schedule,
+    /// Validations since the best one.
+    setbacks: usize,
+    /// The step to end at, once patience has run out.
+    early_end: Option<u64>,
+}
+
+pub struct Run<'a> {
+    pub data: &'a Dataset,
+    pub dev: &'a Batch,
+    pub settings: Settings,
+    pub budget: Budget,
+    /// What a step is expected to take, until the run has timed its own.
+    pub step_time: Duration,
+}
+
+impl Run<'_> {
+    /// Leaves `model` with the weights that had the lowest dev loss.
+    pub fn train(&self, model: &mut Transformer, observer: &mut dyn Observer) -> Result<Outcome> {
+        let (began, settings) = (Instant::now(), &self.settings);
+        let mut batches = Batches::new(self.data, settings.seed, settings.batch_tokens);
+        let mut state = State {
+            schedule: Schedule::new(self.budget.steps),
+            position: Position::default(),
+            stepper: Stepper::new(model, settings)?,
+            tokens_seen: 0,
+            best: None,
+            validated: Schedule::new(0),
+            setbacks: 0,
+            early_end: None,
+        };
+        let (mut in_steps, mut step_time) = (Duration::ZERO, self.step_time);
+        let speed = |tokens: u64, time: Duration| tokens as f64 / time.as_secs_f64().max(1e-9);
+        self.plan(&mut state, step_time);
+        while !state.schedule.is_over() {
+            let started = Instant::now();
+            let rate = settings.learning_rate * state.schedule.advance();
+            let (step, batch) = (state.schedule.step, batches.take(&mut state.position));
+            let loss = state.stepper.step(model, &batch, settings, rate, step)?;
+            if !loss.smoothed.is_finite() {
+                return Err(Error::Diverged { step });
+            }
+            state.tokens_seen += loss.tokens as u64;
+            in_steps += started.elapsed();
+            // A running mean that forgets slowly, to follow a machine whose load changes.
+            let weight = (step as f64 + 1.0).recip().max(0.01);
+            step_time = step_time.mul_f64(1.0 - weight) + started.elapsed().mul_f64(weight);
+
+            self.plan(&mut state, step_time);
+            let dev_loss = self
+                .is_validation_due(&state)
+                .then(|| self.validate(model, &mut state));
+            let planned_steps = state.schedule.planned_steps;
+            observer.stepped(&Progress {
+                step,
+                planned_steps,
+                loss,
+                dev_loss: dev_loss.transpose()?,
+                target_tokens_per_s: speed(state.tokens_seen, in_steps),
+                time_left: step_time.mul_f64(((planned_steps - step) as f64).min(1e12)),
+            });
+        }
+        if state.best.is_none() {
+            self.validate(model, &mut state)?;
+        }
+
+        let best = state.best.expect("the run has been validated");
+        if let Some(weights) = &best.weights {
+            let device = model.device().clone();
+            (model.parameters)
+                .update(|_, flat| Ok(device.blend(flat, 0.0, weights.view(), 1.0)?))?;
+        }
+        Ok(Outcome {
+            steps: state.schedule.step,
+            tokens_seen: state.tokens_seen,
+            time: began.elapsed(),
+            target_tokens_per_s: speed(state.tokens_seen, in_steps),
+            dev_loss: best.dev_loss,
+            best_step: best.step,
+            stopped_early: state.early_end.is_some(),
+        })
+    }
+
+    /// Turns the time that is left into steps.
+    fn plan(&self, state: &mut State, step_time: Duration) {
+        let schedule = &mut state.schedule;
+        let mut planned = state.early_end.unwrap_or(self.budget.steps);
+        if let Some(deadline) = self.budget.deadline {
+            let left = deadline.saturating_duration_since(Instant::now());
+            // The last validation is a forward pass: a third of training on as many tokens.
+            let steps = left.div_duration_f64(step_time) - self.dev_steps() / 3.0;
+            planned = planned.min(schedule.step.saturating_add(steps as u64));
+        }
+        schedule.planned_steps = planned;
+    }
+
+    /// How many batches the dev set would fill.
+    fn dev_steps(&self) -> f64 {
+        self.dev.size() as f64 / self.settings.batch_tokens as f64
+    }
+
+    fn is_validation_due(&self, state: &State) -> bool {
+        let (now, last) = (&state.schedule, &state.validated);
+        let is_cheap =
+            (now.step - last.step) as f64 >= self.dev_steps() * TRAINING_A_VALIDATION as f64;
+        now.is_over() || (is_cheap && (now.done - last.done) * VALIDATIONS >= 1.0 - 1e-9)
+    }
+
+    fn validate(&self, model: &Transformer, state: &mut State) -> Result<f64> {
+        let (dev_loss, step) = (dev_loss(model, self.dev)?, state.schedule.step);
+        if !dev_loss.is_finite() {
+            return Err(Error::Diverged { step });
+        }
+        state.validated = state.schedule;
+        if state
+            .best
+            .as_ref()
+            .is_some_and(|best| best.dev_loss <= dev_loss)
+        {
+            state.setbacks += 1;
+            // Much of a run's gain comes as the rate falls, so it winds down instead of stopping dead.
+            let end = step + step.div_ceil(5);
+            if state.setbacks >= self.settings.patience && end < state.schedule.planned_steps {
+                state.schedule.planned_steps = *state.early_end.get_or_insert(end);
+            }
+            return Ok(dev_loss);
+        }
+        (state.best, state.setbacks) = (None, 0);
+        let mut weights = None;
+        if !state.schedule.is_over() {
+            let (device, flat) = (model.device(), model.parameters.flat());
+            let copy = weights.insert(device.zeros(1, flat.cols())?);
+            device.blend(copy.view_mut(), 0.0, flat, 1.0)?;
+        }
+        state.best = Some(Best {
+            step,
+            dev_loss,
+            weights,
+        });
+        Ok(dev_loss)
+    }
+}

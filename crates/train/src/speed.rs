@@ -1,0 +1,32 @@
+//! How fast a device trains a model, so that a time can be planned as a number of steps.
+
+use std::time::{Duration, Instant};
+
+use blocks_kernels::Device;
+use blocks_model::{Blueprint, Transformer};
+use blocks_text::{Batches, Dataset, Position};
+
+use crate::step::Stepper;
+use crate::{Result, Settings};
+
+/// Times real steps on a model that is then thrown away.
+pub fn step_time(
+    device: &Device,
+    blueprint: &Blueprint,
+    data: &Dataset,
+    settings: &Settings,
+) -> Result<Duration> {
+    const ENOUGH: Duration = Duration::from_millis(250);
+    const MOST_STEPS: u64 = 4;
+    let mut model = Transformer::zeros(device, blueprint.clone())?;
+    let mut stepper = Stepper::new(&model, settings)?;
+    let batch =
+        Batches::new(data, settings.seed, settings.batch_tokens).take(&mut Position::default());
+    let (began, mut fastest) = (Instant::now(), Duration::MAX);
+    for step in (1..=MOST_STEPS).take_while(|&step| step == 1 || began.elapsed() < ENOUGH) {
+        let started = Instant::now();
+        stepper.step(&mut model, &batch, settings, 0.0, step)?;
+        fastest = fastest.min(started.elapsed());
+    }
+    Ok(fastest)
+}
