@@ -1,0 +1,42 @@
+// Attention in search. A warp takes one head of one query, and each of its teams every fourth key.
+// No key is read twice, so shared memory would not help.
+#pragma once
+
+#include "tiles.cuh"
+
+template <class T, int WIDTH> struct CachedAttention {
+    static constexpr int THREADS = BLOCK, SHARE = WIDTH / TEAM;
+    Matrix<T> out, queries, keys, values;
+    const uint32_t *lists, *cache_rows;
+    int heads;
+    float scale;
+
+    DEVICE void run() const {
+        const int warp = blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP, row = warp / heads;
+        if (row >= out.rows) return;
+        const int team = threadIdx.x % WARP / TEAM, col = threadIdx.x % TEAM * SHARE;
+        const int width = out.cols / heads;
+        const auto head = [&](Matrix<T> x) { return x.window(0, x.rows, warp % heads * width, width); };
+
+        const auto query = head(queries).template load<SHARE>(row, col);
+        Softmax softmax;
+        Pack<SHARE> sums = {};
+        for (uint32_t at = lists[row], end = lists[row + 1]; at < end; at += WARP / TEAM) {
+            // A team past the list's end must still shuffle. It reads zeros from past the cache's.
+            const bool listed = at + team < end;
+            const int seen = listed ? cache_rows[at + team] : keys.rows;
+            const auto key = head(keys).template load<SHARE>(seen, col);
+            const auto value = head(values).template load<SHARE>(seen, col);
+            float dot = 0;
+            EACH(i, SHARE) dot += query[i] * key[i];
+            dot = warp_reduce<Sum, TEAM>(dot);
+            Pack<1> weight = {{listed ? dot * scale : -INFINITY}};
+            const float shrink = softmax.absorb(weight);
+            EACH(i, SHARE) sums[i] = sums[i] * shrink + weight[0] * value[i];
+        }
+        const float shrink = softmax.raise_to(warp_reduce<Max, WARP, TEAM>(softmax.peak));
+        const float factor = shrink / warp_reduce<Sum, WARP, TEAM>(softmax.total);
+        EACH(i, SHARE) sums[i] = warp_reduce<Sum, WARP, TEAM>(sums[i] * factor);
+        if (team == 0) head(out).store(row, col, sums);
+    }
+};

@@ -1,0 +1,48 @@
+// The entry points. A kernel is a struct: its fields are its arguments, which src/cuda/ lays out in
+// the same order, `THREADS` is the size of its blocks, and `run` is what each thread does.
+
+#include "attention.cuh"
+#include "cached_attention.cuh"
+#include "layers.cuh"
+#include "norm.cuh"
+#include "optimizer.cuh"
+#include "output.cuh"
+
+#define ATTENTION_KERNELS(X, T, WIDTH)                                                             \
+    X(attention_##WIDTH##_##T, Attention<T, WIDTH>)                                                \
+    X(query_gradients_##WIDTH##_##T, QueryGradients<T, WIDTH>)                                     \
+    X(key_gradients_##WIDTH##_##T, KeyGradients<T, WIDTH>)                                         \
+    X(cached_attention_##WIDTH##_##T, CachedAttention<T, WIDTH>)
+
+#define TYPED_KERNELS(X, T)                                                                        \
+    X(blend_f32_##T, Blend<T, f32>)                                                                \
+    X(blend_bf16_##T, Blend<T, bf16>)                                                              \
+    X(embed_##T, Embed<T>)                                                                         \
+    X(embed_backward_##T, EmbedBackward<T>)                                                        \
+    X(epilogue_##T, Epilogue<T>)                                                                   \
+    X(epilogue_backward_##T, EpilogueBackward<T>)                                                  \
+    X(activate_##T, Activate<T>)                                                                   \
+    X(activate_backward_##T, ActivateBackward<T>)                                                  \
+    X(norm_##T, Norm<T>)                                                                           \
+    X(norm_backward_##T, NormBackward<T>)                                                          \
+    X(cross_entropy_##T, CrossEntropy<T>)                                                          \
+    ATTENTION_KERNELS(X, T, 32)                                                                    \
+    ATTENTION_KERNELS(X, T, 64)                                                                    \
+    ATTENTION_KERNELS(X, T, 128)
+
+#define ALL_KERNELS(X)                                                                             \
+    TYPED_KERNELS(X, f32)                                                                          \
+    TYPED_KERNELS(X, bf16)                                                                         \
+    X(top_k_f32, TopK)                                                                             \
+    X(sum_squares_f32, SumSquares)                                                                 \
+    X(rescale_norm_f32, RescaleNorm)                                                               \
+    X(adam_f32, Adam)
+
+#define ENTRY_POINT(name, ...)                                                                     \
+    using name##_kernel = __VA_ARGS__;                                                             \
+    extern "C" __global__ void __launch_bounds__(name##_kernel::THREADS)                           \
+        name(const name##_kernel kernel) {                                                         \
+        kernel.run();                                                                              \
+    }
+
+ALL_KERNELS(ENTRY_POINT)
