@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Tests the CUDA backend on an emulated GPU, in bf16 and in f32. Needs nvcc and g++, but no GPU.
+#
+#   scripts/check-cuda.sh               run the kernels' tests
+#   scripts/check-cuda.sh COMMAND...    run a command under the emulator instead
+#
+# EMULATED_COMPUTE_CAP is the GPU that a command sees: 90 (bf16) unless set; 75 gives f32.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+kernels=$root/crates/kernels
+emulator=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}/emulator")
+
+build_emulator() {
+  local library=$emulator/libcuda.so
+  if [[ -f $library && -z $(find "$kernels/cuda" "$kernels/emulator" "${BASH_SOURCE[0]}" -newer "$library") ]]; then
+    return
+  fi
+  mkdir -p "$emulator"
+  local flags=(-std=c++17 -march=native -fPIC -fvisibility=hidden -Wall -Werror -Wno-unknown-pragmas)
+  # A GPU faults on a misaligned vector load, and the sanitiser makes the host do the same.
+  g++ "${flags[@]}" -O2 -fno-strict-aliasing -fsanitize=alignment,bounds -fno-sanitize-recover=all \
+    -I "$kernels/emulator" -c "$kernels/emulator/kernels.cpp" -o "$emulator/kernels.o"
+  # Fibers change stacks behind the back of control-flow protection.
+  g++ "${flags[@]}" -O3 -fcf-protection=none -shared -pthread -Wl,-z,nodelete \
+    "$kernels"/emulator/{threads,driver,cublas}.cpp "$emulator/kernels.o" -lubsan -o "$library.new"
+  ln -sf libcuda.so "$emulator/libcublas.so"
+  mv "$library.new" "$library"
+}
+
+build_emulator
+export LD_LIBRARY_PATH=$emulator${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+if (($#)); then
+  exec "$@"
+fi
+
+cd "$root"
+for capability in 90 75; do
+  echo "Emulating compute capability $capability"
+  export EMULATED_COMPUTE_CAP=$capability
+  cargo test --release --features cuda -p blocks-kernels
+  cargo test --release --features cuda -p blocks-kernels --test cuda -- --ignored
+done
