@@ -49,6 +49,10 @@ template <class T, int WIDTH> struct Head {
         return x.window(first_key, keys, number * width, width);
     }
 
+    DEVICE void load_queries(Tile &query_tile, Tile &upstream_tile, Matrix<T> upstream, int first) const {
+        Tiling::load(query_tile, of_queries(input.queries), upstream_tile, of_queries(upstream), first);
+    }
+
     DEVICE void load_keys(Tile &key_tile, Tile &value_tile, int first) const {
         Tiling::load(key_tile, of_keys(input.keys), value_tile, of_keys(input.values), first);
     }
@@ -89,7 +93,6 @@ template <class T, int WIDTH> struct Head {
 
     template <class Visit> static DEVICE void for_own_tiles(int rows, Visit visit) {
         for (int start = blockIdx.y * Tiling::SIZE; start < rows; start += gridDim.y * Tiling::SIZE) {
-            __syncthreads(); // Slower warps may still be reading the previous tile.
             visit(start, Tiling::warp_has_rows(rows - start));
         }
     }
@@ -106,7 +109,7 @@ template <class T, int WIDTH> struct Attention {
         __shared__ typename Tiling::Square square;
         const Head<T, WIDTH> head(input);
         head.for_own_tiles(head.queries, [&](int start, bool has_rows) {
-            Tiling::fill(queries, head.of_queries(input.queries), start);
+            Tiling::load(queries, head.of_queries(input.queries), start);
             Softmax softmax[ROWS];
             typename Tiling::Sums sums = {};
             for (int from = 0; from < head.keys_seen(start); from += Tiling::SIZE) {
@@ -140,8 +143,7 @@ template <class T, int WIDTH> struct QueryGradients {
         __shared__ typename Tiling::Square square;
         const Head<T, WIDTH> head(input);
         head.for_own_tiles(head.queries, [&](int start, bool has_rows) {
-            Tiling::fill(queries, head.of_queries(input.queries), start);
-            Tiling::fill(of_output, head.of_queries(upstream), start);
+            head.load_queries(queries, of_output, upstream, start);
             const int seen = head.keys_seen(start);
             typename Tiling::Scores scores = {}, slopes = {};
             const auto visit = [&](int from) {
@@ -203,12 +205,10 @@ template <class T, int WIDTH> struct KeyGradients {
         __shared__ typename Tiling::Square square;
         const Head<T, WIDTH> head(input);
         head.for_own_tiles(head.keys, [&](int start, bool has_rows) {
-            Tiling::fill(keys, head.of_keys(input.keys), start);
-            Tiling::fill(values, head.of_keys(input.values), start);
+            head.load_keys(keys, values, start);
             typename Tiling::Sums to_keys = {}, to_values = {};
             for (int from = input.causal ? start : 0; from < head.queries; from += Tiling::SIZE) {
-                Tiling::load(queries, head.of_queries(input.queries), of_output,
-                             head.of_queries(upstream), from);
+                head.load_queries(queries, of_output, upstream, from);
                 if (has_rows) {
                     const int count = head.queries - from;
                     auto weights = Tiling::dots(keys, queries, count);

@@ -42,8 +42,9 @@ template <class T> struct Epilogue {
 
     DEVICE void run() const {
         x.for_each_pack([&](int row, int col) {
-            auto values = x.load(row, col);
-            const auto added = residual.load(row, col), offsets = bias.load(0, col);
+            const auto added = residual.load(row, col);
+            const auto offsets = bias.load(0, col);
+            auto values = x.load(row, col).widened();
             EACH(i, PACK) {
                 values[i] += offsets[i];
                 if (relu && values[i] < 0) values[i] = 0;
@@ -68,14 +69,14 @@ template <class T> struct EpilogueBackward {
         const int strip = blockIdx.x * STRIP, col = strip + across;
         Pack<PACK> sums = {};
         for (int row = blockIdx.y * DOWN + down; row < upstream.rows; row += gridDim.y * DOWN) {
-            auto values = upstream.load(row, col);
             const auto output = relu_output.load(row, col, 1);
+            auto values = upstream.load(row, col).widened();
             dropout.apply(values, row, col, upstream.cols);
             EACH(i, PACK) {
                 values[i] = output[i] > 0 ? values[i] : 0;
                 sums[i] += values[i];
             }
-            if (gradient.is_given()) gradient.store(row, col, values);
+            gradient.store(row, col, values);
         }
         if (!bias_gradient.is_given()) return;
         EACH(i, PACK) partial[down][across + i] = sums[i];
@@ -125,7 +126,7 @@ template <class T> struct Activate {
     DEVICE void run() const {
         out.for_each_pack([&](int row, int col) {
             const auto inputs = x.load(row, col);
-            auto values = gate.load(row, col, 1);
+            auto values = gate.load(row, col, 1).widened();
             EACH(i, PACK) values[i] *= curve(kind, inputs[i]).value;
             out.store(row, col, values);
         });
@@ -139,15 +140,16 @@ template <class T> struct ActivateBackward {
 
     DEVICE void run() const {
         upstream.for_each_pack([&](int row, int col) {
-            const auto inputs = x.load(row, col);
-            auto to_x = gate.load(row, col, 1), to_gate = upstream.load(row, col);
+            const auto inputs = x.load(row, col), gates = gate.load(row, col, 1);
+            const auto slopes = upstream.load(row, col);
+            Pack<PACK> to_x, to_gate;
             EACH(i, PACK) {
                 const Point point = curve(kind, inputs[i]);
-                to_x[i] *= to_gate[i] * point.slope;
-                to_gate[i] *= point.value;
+                to_x[i] = slopes[i] * gates[i] * point.slope;
+                to_gate[i] = slopes[i] * point.value;
             }
             of_x.store(row, col, to_x);
-            if (of_gate.is_given()) of_gate.store(row, col, to_gate);
+            of_gate.store(row, col, to_gate);
         });
     }
 };

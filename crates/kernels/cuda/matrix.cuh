@@ -24,37 +24,51 @@ template <int N> struct alignas(N % 4 == 0 ? 16 : 4) Pack {
     DEVICE float operator[](int i) const { return at[i]; }
 };
 
-// A pack as it lies in memory, aligned for the widest loads that fit it.
-template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Words {
-    uint32_t at[N * sizeof(T) / 4];
-};
-
 DEVICE float widen(f32 x) { return x; }
 DEVICE float widen(bf16 x) { return __bfloat162float(x); }
 DEVICE void narrow(f32 &to, float x) { to = x; }
 DEVICE void narrow(bf16 &to, float x) { to = __float2bfloat16_rn(x); }
 
-template <int N> DEVICE void widen(Pack<N> &to, const Words<f32, N> words) {
-    EACH(i, N) to[i] = __uint_as_float(words.at[i]);
-}
+// A pack as it lies in memory, aligned for the widest loads that fit it. A thread waits for a load
+// only when it reads an element, so loads that are kept in this form overlap.
+template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Words {
+    static constexpr bool HALVES = sizeof(T) == 2;
+    static constexpr int COUNT = HALVES ? N / 2 : N;
+    uint32_t at[COUNT];
 
-template <int N> DEVICE void widen(Pack<N> &to, const Words<bf16, N> words) {
-    EACH(i, N / 2) {
-        to[2 * i] = __uint_as_float(words.at[i] << 16);
-        to[2 * i + 1] = __uint_as_float(words.at[i] & 0xffff0000u);
+    static DEVICE Words of(const Pack<N> &pack) {
+        Words words;
+        EACH(i, COUNT) {
+            if constexpr (HALVES) {
+                const __nv_bfloat162 pair = __floats2bfloat162_rn(pack[2 * i], pack[2 * i + 1]);
+                memcpy(&words.at[i], &pair, sizeof pair);
+            } else {
+                words.at[i] = __float_as_uint(pack[i]);
+            }
+        }
+        return words;
     }
-}
 
-template <int N> DEVICE void narrow(Words<f32, N> &to, const Pack<N> &pack) {
-    EACH(i, N) to.at[i] = __float_as_uint(pack[i]);
-}
-
-template <int N> DEVICE void narrow(Words<bf16, N> &to, const Pack<N> &pack) {
-    EACH(i, N / 2) {
-        const __nv_bfloat162 pair = __floats2bfloat162_rn(pack[2 * i], pack[2 * i + 1]);
-        memcpy(&to.at[i], &pair, sizeof pair);
+    DEVICE float operator[](int i) const {
+        if constexpr (HALVES) return __uint_as_float(i % 2 ? at[i / 2] & 0xffff0000u : at[i / 2] << 16);
+        else return __uint_as_float(at[i]);
     }
-}
+
+    // nvcc splits some plain assignments into single words; `__stwb` is an ordinary, whole store.
+    DEVICE void store(T *to) const {
+        if constexpr (COUNT == 2) __stwb(reinterpret_cast<uint2 *>(to), uint2{at[0], at[1]});
+        EACH(i, COUNT / 4) {
+            const uint4 words = {at[4 * i], at[4 * i + 1], at[4 * i + 2], at[4 * i + 3]};
+            __stwb(reinterpret_cast<uint4 *>(to) + i, words);
+        }
+    }
+
+    DEVICE Pack<N> widened() const {
+        Pack<N> pack;
+        EACH(i, N) pack[i] = (*this)[i];
+        return pack;
+    }
+};
 
 // Reads outside the matrix give `fill` and writes there are dropped, so edges need no code of their
 // own. An operand that was not given is a matrix with no rows.
@@ -84,36 +98,30 @@ template <class T> struct Matrix {
         return has(row, col) ? widen(*address(row, col)) : fill;
     }
 
-    template <int N = PACK> DEVICE Pack<N> load(int row, int col, float fill = 0) const {
+    // `fill` is rounded to `T`.
+    template <int N = PACK> DEVICE Words<T, N> load(int row, int col, float fill = 0) const {
+        if (is_vector<N>(row, col)) return *reinterpret_cast<const Words<T, N> *>(address(row, col));
         Pack<N> pack;
-        if (is_vector<N>(row, col)) {
-            widen(pack, *reinterpret_cast<const Words<T, N> *>(address(row, col)));
-        } else if (row < rows) {
-            EACH(i, N) pack[i] = get(row, col + i, fill);
-        } else {
-            EACH(i, N) pack[i] = fill;
-        }
-        return pack;
+        EACH(i, N) pack[i] = fill;
+        if (row < rows) EACH(i, N) pack[i] = get(row, col + i, fill);
+        return Words<T, N>::of(pack);
     }
 
     template <int N> DEVICE void store(int row, int col, const Pack<N> &pack) const {
         if (is_vector<N>(row, col)) {
-            Words<T, N> words;
-            narrow(words, pack);
-            *reinterpret_cast<Words<T, N> *>(address(row, col)) = words;
-        } else {
+            Words<T, N>::of(pack).store(address(row, col));
+        } else if (row < rows) {
             EACH(i, N) if (has(row, col + i)) narrow(*address(row, col + i), pack[i]);
         }
     }
 
-    // `this = keep * this + scale * pack`; with `keep` zero the old contents are not read.
-    DEVICE void blend(int row, int col, float keep, Pack<PACK> pack, float scale) const {
-        EACH(i, PACK) pack[i] *= scale;
-        if (keep != 0) {
-            const Pack<PACK> old = load(row, col);
-            EACH(i, PACK) pack[i] += keep * old[i];
-        }
-        store(row, col, pack);
+    // `this = keep * this + scale * values`; with `keep` zero the old contents are not read.
+    template <class Values>
+    DEVICE void blend(int row, int col, float keep, const Values &values, float scale) const {
+        const auto old = keep != 0 ? load(row, col) : Words<T, PACK>{};
+        Pack<PACK> blended;
+        EACH(i, PACK) blended[i] = keep * old[i] + scale * values[i];
+        store(row, col, blended);
     }
 
     // Shares the packs among the grid's threads, neighbours to neighbours.

@@ -29,8 +29,8 @@ template <class T> struct NormInput {
             mean = warp_reduce<Sum>(mean) / x.cols;
         }
         for_lane_packs(x.cols, [&](int col) {
-            const auto values = x.load(row, col, mean);
-            EACH(i, PACK) squares += (values[i] - mean) * (values[i] - mean);
+            const auto values = x.load(row, col);
+            EACH(i, PACK) if (col + i < x.cols) squares += (values[i] - mean) * (values[i] - mean);
         });
         return {mean, rsqrtf(warp_reduce<Sum>(squares) / x.cols + epsilon)};
     }
@@ -47,8 +47,8 @@ template <class T> struct Norm {
         if (row >= out.rows) return;
         const Standardizer standard = input.standardizer(row);
         for_lane_packs(out.cols, [&](int col) {
-            auto values = input.x.load(row, col);
             const auto gains = input.gain.load(0, col), shifts = shift.load(0, col);
+            auto values = input.x.load(row, col).widened();
             EACH(i, PACK) values[i] = standard(values[i]) * gains[i] + shifts[i];
             out.store(row, col, values);
         });
@@ -67,14 +67,15 @@ template <class T> struct NormBackward {
     DEVICE void write_input_gradient(int row, Standardizer standard) const {
         const int cols = upstream.cols;
         const auto scaled_upstream = [&](int col) {
-            auto slopes = upstream.load(row, col);
             const auto gains = input.gain.load(0, col);
+            auto slopes = upstream.load(row, col).widened();
             EACH(i, PACK) slopes[i] *= gains[i];
             return slopes;
         };
         float mean = 0, along = 0;
         for_lane_packs(cols, [&](int col) {
-            const auto slopes = scaled_upstream(col), values = input.x.load(row, col);
+            const auto values = input.x.load(row, col);
+            const auto slopes = scaled_upstream(col);
             EACH(i, PACK) {
                 mean += slopes[i];
                 along += slopes[i] * standard(values[i]);
@@ -83,8 +84,8 @@ template <class T> struct NormBackward {
         mean = input.centered ? warp_reduce<Sum>(mean) / cols : 0;
         along = warp_reduce<Sum>(along) / cols;
         for_lane_packs(cols, [&](int col) {
-            auto slopes = scaled_upstream(col);
             const auto values = input.x.load(row, col);
+            auto slopes = scaled_upstream(col);
             EACH(i, PACK) slopes[i] -= mean + standard(values[i]) * along;
             of_x.blend(row, col, keep, slopes, standard.factor);
         });

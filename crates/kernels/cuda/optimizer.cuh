@@ -44,7 +44,7 @@ struct RescaleNorm {
         const float factor = target / fmaxf(sqrtf(block_reduce<Sum>(sum)), floor);
         if (factor == 1) return;
         x.for_each_pack<QUAD>([&](int row, int col) {
-            auto values = x.load<QUAD>(row, col);
+            auto values = x.load<QUAD>(row, col).widened();
             EACH(i, QUAD) values[i] *= factor;
             x.store(row, col, values);
         });
@@ -60,8 +60,8 @@ struct Adam {
 
     DEVICE void run() const {
         weights.for_each_pack<QUAD>([&](int row, int col) {
-            auto w = weights.load<QUAD>(row, col), g = gradient.load<QUAD>(row, col);
-            auto m = first.load<QUAD>(row, col), v = second.load<QUAD>(row, col);
+            const auto load = [&](Matrix<f32> x) { return x.load<QUAD>(row, col).widened(); };
+            auto w = load(weights), m = load(first), v = load(second), g = load(gradient);
             EACH(i, QUAD) {
                 m[i] = step.beta1 * m[i] + (1 - step.beta1) * g[i];
                 v[i] = step.beta2 * v[i] + (1 - step.beta2) * g[i] * g[i];

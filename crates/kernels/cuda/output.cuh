@@ -26,7 +26,7 @@ template <class T> struct CrossEntropy {
         Softmax softmax;
         float sum = 0;
         for_block_packs<PACK>(logits, row, [&](int col) {
-            auto values = logits.load(row, col, -INFINITY);
+            auto values = logits.load(row, col, -INFINITY).widened();
             EACH(i, PACK) sum += logits.has(row, col + i) ? values[i] : 0;
             softmax.absorb(values);
         });
@@ -38,7 +38,7 @@ template <class T> struct CrossEntropy {
         }
         if (!wants_gradient) return;
         for_block_packs<PACK>(logits, row, [&](int col) {
-            auto values = logits.load(row, col);
+            auto values = logits.load(row, col).widened();
             EACH(i, PACK) {
                 const float wanted = on_each + (col + i == target ? on_target : 0);
                 values[i] = gradient_scale * (__expf(values[i] - log_total) - wanted);
@@ -86,7 +86,7 @@ struct TopK {
         const int row = blockIdx.x;
         Softmax softmax;
         for_block_packs<QUAD>(logits, row, [&](int col) {
-            auto values = logits.load<QUAD>(row, col, -INFINITY);
+            auto values = logits.load<QUAD>(row, col, -INFINITY).widened();
             softmax.absorb(values);
         });
         const float log_total = softmax.block_log_total();

@@ -40,27 +40,47 @@ template <int WIDTH> struct Tiles {
         return int(threadIdx.x / WARP) * (WARP / TEAM) * ROWS < count;
     }
 
-    // Replaces two tiles with the rows from `first`. The whole block must call it.
-    template <class T>
-    static DEVICE void load(Tile &tile, Matrix<T> x, Tile &other_tile, Matrix<T> other, int first) {
+    // A thread's part of the rows from `first`, on its way to a tile.
+    template <class T> struct Fetched {
+        static constexpr int IN_ROW = WIDTH / PACK, TURNS = SIZE * IN_ROW / THREADS;
+        Words<T, PACK> packs[TURNS];
+
+        static DEVICE int line(int turn) { return (turn * THREADS + threadIdx.x) / IN_ROW; }
+        static DEVICE int start() { return threadIdx.x % IN_ROW * PACK; }
+
+        DEVICE Fetched(Matrix<T> x, int first) {
+            EACH(turn, TURNS) packs[turn] = x.load(first + line(turn), start());
+        }
+
+        DEVICE void put(Tile &tile) const {
+            EACH(turn, TURNS) EACH(q, PACK / QUAD) {
+                Pack<QUAD> quad;
+                EACH(e, QUAD) quad[e] = packs[turn][q * QUAD + e];
+                tile[line(turn)][start() / QUAD + q] = quad;
+            }
+        }
+    };
+
+    // Calls `put` when no warp reads the old tiles, and returns when all can read the new ones.
+    template <class Put> static DEVICE void replace(Put put) {
         __syncthreads();
-        fill(tile, x, first);
-        fill(other_tile, other, first);
+        put();
         __syncthreads();
     }
 
-    // As `load`, but the caller sees to the barriers.
-    template <class T> static DEVICE void fill(Tile &tile, Matrix<T> x, int first) {
-        constexpr int IN_ROW = WIDTH / PACK;
-        EACH(turn, SIZE * IN_ROW / THREADS) {
-            const int at = turn * THREADS + threadIdx.x, line = at / IN_ROW, start = at % IN_ROW * PACK;
-            const auto values = x.load(first + line, start);
-            EACH(q, PACK / QUAD) {
-                Pack<QUAD> quad;
-                EACH(e, QUAD) quad[e] = values[q * QUAD + e];
-                tile[line][start / QUAD + q] = quad;
-            }
-        }
+    // The whole block must call either `load`.
+    template <class T> static DEVICE void load(Tile &tile, Matrix<T> x, int first) {
+        const Fetched<T> fetched(x, first);
+        replace([&] { fetched.put(tile); });
+    }
+
+    template <class T>
+    static DEVICE void load(Tile &tile, Matrix<T> x, Tile &other_tile, Matrix<T> other, int first) {
+        const Fetched<T> fetched(x, first), other_fetched(other, first);
+        replace([&] {
+            fetched.put(tile);
+            other_fetched.put(other_tile);
+        });
     }
 
     template <class T> static DEVICE void store(Matrix<T> x, int first, const Sums &sums) {

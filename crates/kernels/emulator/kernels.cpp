@@ -14,6 +14,15 @@
 #define __shared__ static thread_local
 #define __expf expf
 
+struct alignas(8) uint2 {
+    uint32_t x, y;
+};
+
+struct alignas(16) uint4 {
+    uint32_t x, y, z, w;
+};
+
+template <class Value> static void __stwb(Value *to, Value x) { *to = x; }
 static float __fdividef(float a, float b) { return a / b; }
 static float rsqrtf(float x) { return 1 / sqrtf(x); }
 static void atomicAdd(float *sum, float x) { *sum += x; }
