@@ -24,17 +24,20 @@ pub struct Blas(Owned<sys::cublasHandle_t>);
 impl Blas {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
         const OPERATION: &str = "starting cuBLAS";
+        let unusable = |problem: &str| Error::Cuda {
+            operation: OPERATION,
+            cause: format!(
+                "{problem}\nhint: put a cuBLAS 12 or 13 that is no newer than the driver on \
+                 LD_LIBRARY_PATH, or pass `--device cpu`"
+            ),
+        };
         // SAFETY: this runs the initialisers of NVIDIA's library. Without it, cudarc's calls panic.
         if !unsafe { sys::is_culib_present() } {
-            let cause = "libcublas cannot be loaded\nhint: install cuBLAS 12 or 13 and add its \
-                         folder to LD_LIBRARY_PATH, or pass `--device cpu`";
-            return Err(Error::Cuda {
-                operation: OPERATION,
-                cause: cause.into(),
-            });
+            return Err(unusable("libcublas cannot be loaded"));
         }
         let stream = gpu.bind()?;
-        let handle = result::create_handle().during(OPERATION)?;
+        let handle = result::create_handle()
+            .map_err(|CublasError(status)| unusable(&format!("it returned {status:?}")))?;
         // SAFETY: `Owned` passes this handle, once.
         let owned = Owned::new(gpu, handle, |handle| {
             _ = unsafe { sys::cublasDestroy_v2(handle) }
