@@ -9,7 +9,10 @@ template <class T> struct AttentionInput {
     Matrix<T> queries, keys, values;
     const uint32_t *query_offsets, *key_offsets;
     Dropout dropout;
-    int heads, longest_keys, causal;
+    int heads;
+    // From one row of weights' first dropout unit to the next's.
+    uint32_t units_a_head;
+    int causal;
     float scale;
 };
 
@@ -63,7 +66,7 @@ template <class T, int WIDTH> struct Head {
     }
 
     DEVICE float dropout_factor(int query, int key) const {
-        return input.dropout.factor(weight_row(query) * input.longest_keys + key);
+        return input.dropout.factor(weight_row(query) * input.units_a_head + key);
     }
 
     DEVICE float score(float dot, int query, int key) const {

@@ -7,6 +7,7 @@ use crate::{AdamStep, Dropout, Result, Tensor, View, ViewMut};
 pub trait Argument: Copy {}
 
 impl Argument for i32 {}
+impl Argument for u32 {}
 impl Argument for f32 {}
 /// An address.
 impl Argument for u64 {}

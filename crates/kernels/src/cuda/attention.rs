@@ -60,7 +60,7 @@ fn input(qkv: Qkv<View>, settings: Attention) -> Result<impl Argument> {
         key_offsets: address(&settings.keys.tensor),
         dropout: settings.dropout,
         heads: int(settings.heads)?,
-        longest_keys: int(settings.keys.longest())?,
+        units_a_head: settings.first_unit(0, 1),
         causal: i32::from(settings.causal),
         scale: settings.scale,
     })
