@@ -2,6 +2,12 @@
 
 mod block;
 mod common;
+mod compose;
 mod fixture;
+mod leakage;
+mod pretrain;
 mod registry;
+mod sample;
+mod task;
+mod translate;
 mod workspace;

@@ -119,6 +119,15 @@ impl Device {
         self.backend().activation_dtype()
     }
 
+    /// How many jobs [`Device::run_jobs`] runs at once.
+    pub fn concurrent_jobs(&self) -> usize {
+        if self.is_gpu() {
+            1
+        } else {
+            rayon::current_num_threads()
+        }
+    }
+
     /// Runs independent jobs, and returns their results in order. On the CPU each takes a thread,
     /// which beats splitting their small operations; a GPU takes them in turn.
     pub fn run_jobs<J: Send, T: Send>(&self, jobs: Vec<J>, run: impl Fn(J) -> T + Sync) -> Vec<T> {

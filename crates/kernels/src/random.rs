@@ -34,6 +34,12 @@ impl Dropout {
         }
     }
 
+    /// The same mask, counted from `units` further on.
+    pub fn skip(mut self, units: usize) -> Self {
+        self.key[0] = self.key[0].wrapping_add(units as u32);
+        self
+    }
+
     pub fn is_active(&self) -> bool {
         self.threshold > 0
     }

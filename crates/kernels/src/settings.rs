@@ -77,11 +77,15 @@ pub struct Attention<'a> {
 }
 
 impl Attention<'_> {
+    /// Dropout units for each head of each query. It is fixed, so that a sentence's mask does not
+    /// depend on the lengths of the others.
+    pub const UNITS_A_HEAD: usize = 1024;
+
     /// The dropout unit of the weight that query `row` of the batch gives to its sentence's first
     /// key; those of its other keys follow.
     #[inline(always)]
     pub fn first_unit(&self, row: usize, head: usize) -> u32 {
-        ((row * self.heads + head) * self.keys.longest()) as u32
+        ((row * self.heads + head) * Self::UNITS_A_HEAD) as u32
     }
 }
 

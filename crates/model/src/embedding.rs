@@ -74,7 +74,10 @@ impl Embedding {
 }
 
 fn dropped(graph: &mut Graph, x: Value) -> Result<Value> {
-    let (device, dropout) = (graph.device, graph.dropout(|rates| rates.residual));
+    let (device, dropout) = (
+        graph.device,
+        graph.dropout(x.cols(), |rates| rates.residual),
+    );
     if !dropout.is_active() {
         return Ok(x);
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use blocks_kernels::{Device, Dropout, Tensor, View, ViewMut, derive_key};
 
-use crate::{Gradients, Parameters, Result};
+use crate::{Example, Gradients, Parameters, Result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct DropoutRates {
@@ -25,6 +25,20 @@ pub struct DropoutRates {
 pub struct Noise {
     pub rates: DropoutRates,
     pub key: u64,
+    /// The source and target tokens that come before this part of the batch. With them, the same
+    /// units are dropped however a device cuts the batch up.
+    pub first_rows: [usize; 2],
+}
+
+impl Noise {
+    /// For the part of the batch that follows `part`.
+    pub fn after(mut self, part: &[Example]) -> Self {
+        for (source, target) in part {
+            self.first_rows[0] += source.len() + 1;
+            self.first_rows[1] += target.len() + 1;
+        }
+        self
+    }
 }
 
 /// Activations, `[tokens, width]`, with room for their gradient.
@@ -91,6 +105,8 @@ pub(crate) struct Graph<'m> {
     pub device: &'m Device,
     noise: Noise,
     masks_drawn: u64,
+    /// Whether rows are now target tokens.
+    pub in_decoder: bool,
     /// `None` when no gradients are wanted; values are then freed as soon as they are used.
     tape: Option<Vec<Step<'m>>>,
 }
@@ -109,15 +125,17 @@ impl<'m> Graph<'m> {
             device: parameters.device(),
             noise,
             masks_drawn: 0,
+            in_decoder: false,
             tape: Some(Vec::new()),
         }
     }
 
-    /// A fresh mask, at the rate that `rate` picks.
-    pub fn dropout(&mut self, rate: impl Fn(DropoutRates) -> f32) -> Dropout {
+    /// A fresh mask, for rows of `units` units, at the rate that `rate` picks.
+    pub fn dropout(&mut self, units: usize, rate: impl Fn(DropoutRates) -> f32) -> Dropout {
         self.masks_drawn += 1;
         let key = derive_key(self.noise.key, self.masks_drawn);
-        Dropout::new(rate(self.noise.rates), key)
+        let first_row = self.noise.first_rows[usize::from(self.in_decoder)];
+        Dropout::new(rate(self.noise.rates), key).skip(first_row * units)
     }
 
     /// Wraps an operation's result. `backward` later gets it again, with its gradient.

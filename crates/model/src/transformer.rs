@@ -192,6 +192,7 @@ impl Transformer {
         attend: &mut dyn Attend,
     ) -> Result<Value> {
         let decoder = &self.network.decoder;
+        graph.in_decoder = true;
         let x = (decoder.embedding).forward(
             graph,
             tokens,

@@ -9,7 +9,10 @@ use crate::step::parts;
 /// Cross-entropy a target token, in nats, with no dropout or label smoothing.
 pub fn dev_loss(model: &Transformer, dev: &Batch) -> Result<f64> {
     let mut total = Loss::default();
-    for loss in (model.device()).run_jobs(parts(model.device(), dev), |part| model.loss(&part)) {
+    for loss in (model.device()).run_jobs(
+        parts(model.device(), dev, model.device().concurrent_jobs()),
+        |part| model.loss(&part),
+    ) {
         total += loss?;
     }
     Ok(total.mean())

@@ -108,20 +108,26 @@ fn orthogonalize(device: &Device, mut direction: ViewMut) -> Result<Tensor> {
 mod tests {
     use super::*;
 
-    /// Expected values are from the orthogonalisation in `torch.optim.Muon`, which works in bf16.
+    /// Expected values are from NumPy: the quintic, five times, on the singular values of an SVD.
     #[test]
-    fn wide_and_tall_matrices_are_orthogonalized_as_in_pytorch() {
+    fn wide_and_tall_matrices_keep_their_singular_vectors() {
         let device = Device::cpu();
         let values = [1.0, 2.0, -1.0, 0.5, -3.0, 0.25];
         for ((rows, cols), expected) in [
-            ((2, 3), [0.793, 0.301, -0.555, 0.547, -0.691, -0.21]),
-            ((3, 2), [0.283, 0.723, -0.301, 0.188, -0.891, 0.11]),
+            (
+                (2, 3),
+                [0.78675, 0.29765, -0.54753, 0.54072, -0.69264, -0.20808],
+            ),
+            (
+                (3, 2),
+                [0.30245, 0.66787, -0.31001, 0.17074, -0.92625, 0.09293],
+            ),
         ] {
             let mut direction = device.zeros(rows, cols).unwrap();
             device.write(direction.view_mut(), &values).unwrap();
             let found = orthogonalize(&device, direction.view_mut()).unwrap();
             for (found, expected) in device.read(found.view()).unwrap().iter().zip(expected) {
-                assert!((found - expected).abs() < 0.04, "{found} is not {expected}");
+                assert!((found - expected).abs() < 1e-4, "{found} is not {expected}");
             }
         }
     }

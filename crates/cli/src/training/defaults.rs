@@ -32,7 +32,7 @@ pub fn settings(
     let optimizer = args.optimizer.unwrap_or(OptimizerKind::Muon);
     let widest = (blueprint.encoder.architecture.hidden).max(blueprint.decoder.architecture.hidden);
     let rate_at_tiny = match optimizer {
-        OptimizerKind::Muon => 3e-3,
+        OptimizerKind::Muon => 7e-3,
         OptimizerKind::Adam => 3e-3,
     };
     let largest_batch = if device.is_gpu() { 4096 } else { 2048 };
@@ -41,7 +41,7 @@ pub fn settings(
         learning_rate: args
             .learning_rate
             .unwrap_or(rate_at_tiny * 128.0 / widest.max(128) as f32),
-        weight_decay: knob("WD", 0.01),
+        weight_decay: knob("WD", 0.1),
         dropout: DropoutRates::default(),
         label_smoothing: 0.1,
         batch_tokens: args

@@ -41,16 +41,15 @@ fn reduce<const N: usize>(
     let len = rows[0].len();
     let chunks: [&[Lanes]; N] = std::array::from_fn(|n| &rows[n].as_chunks().0[..len / LANES]);
     let mut lanes = [start; LANES];
-    for chunk in 0..len / LANES {
-        let values: [&Lanes; N] = std::array::from_fn(|n| &chunks[n][chunk]);
+    for values in (0..len / LANES).map(|chunk| chunks.map(|row| &row[chunk])) {
         for (lane, total) in lanes.iter_mut().enumerate() {
             *total = step(*total, std::array::from_fn(|n| values[n][lane]));
         }
     }
     // Without the barrier, the narrow steps of the fold make the compiler narrow the loop too.
     let mut total = fold_lanes(std::hint::black_box(lanes), join);
-    for at in len - len % LANES..len {
-        total = step(total, std::array::from_fn(|n| rows[n][at]));
+    for values in (len - len % LANES..len).map(|at| rows.map(|row| row[at])) {
+        total = step(total, values);
     }
     total
 }

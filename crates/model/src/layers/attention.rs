@@ -233,7 +233,8 @@ impl PackedAttention {
     }
 
     fn forward(self, graph: &mut Graph) -> Result<Value> {
-        let (device, dropout) = (graph.device, graph.dropout(|rates| rates.attention));
+        let units = self.heads.count * Attention::UNITS_A_HEAD;
+        let (device, dropout) = (graph.device, graph.dropout(units, |rates| rates.attention));
         let mut out = device.activations(self.asking.rows(), self.heads.width)?;
         device.attention(out.view_mut(), self.inputs(), self.settings(dropout))?;
         Ok(graph.record(out, move |_, _, upstream| {

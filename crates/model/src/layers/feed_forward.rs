@@ -49,7 +49,7 @@ impl FeedForward {
 
     pub fn forward(&self, graph: &mut Graph, x: Value) -> Result<Value> {
         self.residual.around(graph, x, |graph, x| {
-            let dropout = graph.dropout(|rates| rates.activation);
+            let dropout = graph.dropout(self.filter, |rates| rates.activation);
             // A ReLU's slope can be read off its output, so it alone needs no copy of its input.
             if self.activation == Activation::Relu && !self.gated {
                 return self.input.forward(graph, x, Finish::Relu(dropout));

@@ -44,7 +44,7 @@ impl Residual {
             }
             NormPlace::Post => inner(graph, &x)?,
         };
-        let finish = Finish::Residual(graph.dropout(|rates| rates.residual), x);
+        let finish = Finish::Residual(graph.dropout(x.cols(), |rates| rates.residual), x);
         let sum = self.output.forward(graph, &inner, finish)?;
         match self.place {
             NormPlace::Pre => Ok(sum),

@@ -1,0 +1,198 @@
+use blocks_kernels::Device;
+use blocks_manifest::{Intermediate, Size};
+use blocks_model::{
+    Blueprint, DropoutRates, Example, Gradients, Loss, LossSettings, Noise, Transformer,
+};
+use candle_core::Tensor;
+
+use crate::fixture::{BATCH, all_blueprints, all_values, model, paper, relative_error};
+use crate::plain::Plain;
+
+const SETTINGS: LossSettings = LossSettings {
+    label_smoothing: 0.1,
+    token_weight: 0.125,
+};
+
+const NOISE: Noise = Noise {
+    rates: DropoutRates {
+        residual: 0.2,
+        attention: 0.2,
+        activation: 0.2,
+    },
+    key: 5,
+    first_rows: [0, 0],
+};
+
+fn flat(tensor: &Tensor) -> Vec<f32> {
+    tensor.flatten_all().unwrap().to_vec1().unwrap()
+}
+
+fn gradients(model: &Transformer, parts: &[&[Example]], mut noise: Noise) -> (Loss, Vec<Vec<f32>>) {
+    let (mut loss, mut gradients) = (
+        Loss::default(),
+        Gradients::zeros(&model.parameters).unwrap(),
+    );
+    for part in parts {
+        loss += model
+            .add_gradients(part, noise, SETTINGS, &mut gradients)
+            .unwrap();
+        noise = noise.after(part);
+    }
+    let specs = model.parameters.layout().tensors().iter();
+    (
+        loss,
+        specs
+            .map(|spec| model.device().read(gradients.view(spec)).unwrap())
+            .collect(),
+    )
+}
+
+fn assert_equals_plain_candle(model: &Transformer, batch: &[Example]) {
+    let plain = Plain::of(model);
+    let logits: Vec<f32> = batch
+        .iter()
+        .flat_map(|&pair| flat(&plain.logits(pair).unwrap()))
+        .collect();
+    assert!(relative_error(&model.logits(batch).unwrap(), &logits) < 1e-5);
+
+    let total = |smoothing| {
+        let losses: Vec<_> = batch
+            .iter()
+            .map(|&pair| plain.loss(pair, smoothing).unwrap())
+            .collect();
+        Tensor::stack(&losses, 0).unwrap().sum_all().unwrap()
+    };
+    let (loss, found) = gradients(model, &[batch], Noise::default());
+    for (found, smoothing) in [
+        (loss.smoothed, 0.1),
+        (loss.plain, 0.0),
+        (model.loss(batch).unwrap().plain, 0.0),
+    ] {
+        assert!(relative_error(&[found as f32], &flat(&total(smoothing))) < 1e-5);
+    }
+    let expected = (total(0.1) * 0.125).unwrap().backward().unwrap();
+    for (spec, found) in model.parameters.layout().tensors().iter().zip(found) {
+        let expected = expected.get(&plain.weights[&spec.name]);
+        // A zero reference gives NaN here, so this also asserts that each tensor has a gradient.
+        let error = relative_error(&found, &flat(expected.expect(&spec.name)));
+        assert!(error < 1e-4, "{}: {error}", spec.name);
+    }
+}
+
+#[test]
+fn logits_loss_and_every_gradient_equal_plain_candle() {
+    for blueprint in all_blueprints() {
+        assert_equals_plain_candle(&model(blueprint), &BATCH);
+    }
+}
+
+fn sized(size: Size, intermediate: Intermediate) -> Blueprint {
+    let mut blueprint = paper(intermediate);
+    (
+        blueprint.encoder.architecture,
+        blueprint.decoder.architecture,
+    ) = (size.encoder(), size.decoder());
+    blueprint.encoder.vocabulary.size = size.vocabulary();
+    blueprint.decoder.vocabulary.size = size.vocabulary();
+    blueprint
+}
+
+/// Large enough for the threads, and for the output layer to take several chunks.
+#[test]
+fn so_do_those_of_the_tiny_size() {
+    let tokens: Vec<u32> = (0..400).map(|at| 4 + at * 7919 % 3990).collect();
+    let batch: Vec<Example> = tokens
+        .chunks(100)
+        .map(|tokens| tokens.split_at(30))
+        .collect();
+    let model = Transformer::random(&Device::cpu(), sized(Size::Tiny, Intermediate::None), 1);
+    assert_equals_plain_candle(&model.unwrap(), &batch);
+}
+
+#[test]
+fn the_base_size_has_the_papers_parameter_count() {
+    for (layer, expected) in [(Intermediate::None, 543), (Intermediate::Ffn(512), 549)] {
+        let count = sized(Size::Base, layer).layout().unwrap().parameter_count();
+        assert_eq!((count as f64 / 1e5).round() as usize, expected);
+    }
+}
+
+/// With the masks fixed, the loss is a function of the weights, whose slope can be measured.
+#[test]
+fn with_dropout_the_gradient_is_the_slope_of_the_loss() {
+    for blueprint in all_blueprints() {
+        let mut model = model(blueprint);
+        let (start, (loss, gradient)) = (all_values(&model), gradients(&model, &[&BATCH], NOISE));
+        assert!((loss.plain - model.loss(&BATCH).unwrap().plain).abs() > 0.01);
+        let length = gradient.iter().flatten().map(|g| g * g).sum::<f32>().sqrt();
+        let mut loss_at = |distance: f32| {
+            let mut moved = start.iter().zip(&gradient).map(|(weights, gradient)| {
+                weights
+                    .iter()
+                    .zip(gradient)
+                    .map(|(w, g)| w + distance * g / length)
+                    .collect()
+            });
+            model.parameters.assign(|_| moved.next()).unwrap();
+            gradients(&model, &[&BATCH], NOISE).0.smoothed as f32 * SETTINGS.token_weight
+        };
+        let slope = (loss_at(1e-3) - loss_at(-1e-3)) / 2e-3;
+        assert!(
+            (slope / length - 1.0).abs() < 0.01,
+            "{slope} against {length}"
+        );
+    }
+}
+
+#[test]
+fn a_batch_in_parts_drops_the_same_units_and_has_the_same_gradients() {
+    for model in all_blueprints().map(model) {
+        let whole = gradients(&model, &[&BATCH], NOISE).1;
+        let parts = gradients(&model, &[&BATCH[..1], &BATCH[1..3], &BATCH[3..]], NOISE).1;
+        assert!(relative_error(&parts.concat(), &whole.concat()) < 1e-5);
+    }
+}
+
+#[test]
+fn a_sentences_loss_does_not_depend_on_its_batch() {
+    let model = model(paper(Intermediate::None));
+    let alone: f64 = BATCH
+        .iter()
+        .map(|&pair| model.loss(&[pair]).unwrap().plain)
+        .sum();
+    assert!((model.loss(&BATCH).unwrap().plain / alone - 1.0).abs() < 1e-6);
+}
+
+#[test]
+fn a_target_token_affects_the_next_prediction_and_no_earlier_one() {
+    let model = model(paper(Intermediate::None));
+    let [a, b] = [8, 9].map(|third| model.logits(&[(&[5, 6], &[6, 7, third, 10])]).unwrap());
+    let is_same: Vec<bool> = a
+        .chunks(23)
+        .zip(b.chunks(23))
+        .map(|(a, b)| a == b)
+        .collect();
+    assert_eq!(is_same, [true, true, true, false, false]);
+}
+
+#[test]
+fn a_new_intermediate_layer_changes_nothing_until_it_is_trained() {
+    let logits = |layer| {
+        Transformer::random(&Device::cpu(), paper(layer), 1)
+            .unwrap()
+            .logits(&BATCH)
+            .unwrap()
+    };
+    assert_eq!(logits(Intermediate::Ffn(12)), logits(Intermediate::None));
+}
+
+#[test]
+fn a_sentence_past_the_limit_is_an_error() {
+    let error = model(paper(Intermediate::None))
+        .loss(&[(&[5; 24], &[5])])
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "a sentence of 24 tokens is over this model's limit of 23"
+    );
+}

@@ -1,0 +1,161 @@
+//! Small models that between them use every setting of the architecture table.
+
+use blocks_kernels::Device;
+use blocks_manifest::{
+    Activation, Architecture, Decoding, Intermediate, NormKind, NormPlace, Positions, Side, Size,
+    SpecialIds, Vocabulary, VocabularyKind, sha256_hex,
+};
+use blocks_model::{Blueprint, Example, Transformer};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+pub const START: u32 = 1;
+pub const END: u32 = 2;
+
+pub const BATCH: [Example; 4] = [
+    (&[5, 9, 4, 17, 5], &[6, 7, 8]),
+    (&[11], &[20, 4, 4, 13, 9, 21, 5]),
+    (&[], &[12]),
+    (
+        &[
+            4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 4, 5, 6,
+        ],
+        &[],
+    ),
+];
+
+/// A side's stand-in for a tokenizer is a file that holds its language.
+fn side(language: &str, size: usize, architecture: Architecture) -> Side {
+    let vocabulary = Vocabulary {
+        kind: VocabularyKind::Bpe,
+        size,
+        normalization: Vec::new(),
+        file: format!("{language}.json"),
+        sha256: sha256_hex(language.as_bytes()),
+        special: SpecialIds {
+            start: START,
+            end: END,
+            mask: Some(3),
+            unknown: None,
+            pad: Some(0),
+        },
+    };
+    Side {
+        language: language.to_owned(),
+        vocabulary,
+        architecture,
+    }
+}
+
+fn narrow(hidden: usize) -> Architecture {
+    Architecture {
+        hidden,
+        layers: 2,
+        heads: 2,
+        head_width: hidden / 2,
+        filter: 40,
+        embedding_scale: (hidden as f64).sqrt(),
+        max_tokens: 24,
+        ..Size::Tiny.encoder()
+    }
+}
+
+fn blueprint(
+    encoder: Architecture,
+    intermediate: Intermediate,
+    decoder: Architecture,
+    tied: bool,
+) -> Blueprint {
+    let decoding = Some(Decoding {
+        cross_width: decoder.hidden,
+        tied_output: tied,
+        output_bias: !tied,
+    });
+    Blueprint {
+        encoder: side("it", 19, encoder),
+        intermediate,
+        decoder: side(
+            "de",
+            23,
+            Architecture {
+                decoding,
+                ..decoder
+            },
+        ),
+    }
+}
+
+pub fn paper(intermediate: Intermediate) -> Blueprint {
+    blueprint(narrow(32), intermediate, narrow(32), true)
+}
+
+pub fn all_blueprints() -> [Blueprint; 4] {
+    let post_norm = Architecture {
+        activation: Activation::Gelu,
+        norm_place: NormPlace::Post,
+        embedding_norm: true,
+        closing_norm: false,
+        positions: Positions::Learned,
+        position_offset: 2,
+        attention_bias: true,
+        embedding_scale: 1.0,
+        ..narrow(24)
+    };
+    let gated = Architecture {
+        activation: Activation::Silu,
+        gated: true,
+        norm: NormKind::Rms,
+        positions: Positions::SinusoidInterleaved,
+        filter_bias: false,
+        scaled_attention: false,
+        heads: 3,
+        head_width: 6,
+        ..narrow(16)
+    };
+    [
+        paper(Intermediate::None),
+        paper(Intermediate::Ffn(12)),
+        blueprint(
+            post_norm.clone(),
+            Intermediate::Ffn(12),
+            gated.clone(),
+            false,
+        ),
+        blueprint(gated, Intermediate::Ffn(12), post_norm, true),
+    ]
+}
+
+/// Every weight is moved off its start, so that no zero or one hides a mistake.
+pub fn model(blueprint: Blueprint) -> Transformer {
+    let mut model = Transformer::random(&Device::cpu(), blueprint, 1).unwrap();
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    let mut values = all_values(&model).into_iter();
+    let mut nudged = |values: Vec<f32>| {
+        values
+            .iter()
+            .map(|x| x + random.random_range(-0.2..0.2))
+            .collect()
+    };
+    model
+        .parameters
+        .assign(|_| values.next().map(&mut nudged))
+        .unwrap();
+    model
+}
+
+pub fn all_values(model: &Transformer) -> Vec<Vec<f32>> {
+    let specs = model.parameters.layout().tensors().iter();
+    specs
+        .map(|spec| model.parameters.values(spec).unwrap())
+        .collect()
+}
+
+pub fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
+    assert_eq!(found.len(), expected.len());
+    let distance: f32 = found
+        .iter()
+        .zip(expected)
+        .map(|(a, b)| (a - b).powi(2))
+        .sum();
+    (distance / expected.iter().map(|x| x * x).sum::<f32>()).sqrt()
+}

@@ -1,0 +1,7 @@
+//! The model against an independent one in plain candle, and the faults that peers have had.
+
+mod equivalence;
+mod fixture;
+mod plain;
+mod search;
+mod storage;

@@ -1,0 +1,233 @@
+//! The same Transformer in plain candle operations, one sentence at a time. It shares only the
+//! tensors' names with the model under test.
+
+use std::collections::HashMap;
+
+use blocks_manifest::{Activation, Architecture, Intermediate, NormKind, NormPlace, Positions};
+use blocks_model::{Blueprint, Example, Transformer};
+use candle_core::{DType, Device, Result, Tensor, Var};
+
+use crate::fixture::{END, START, all_values};
+
+pub struct Plain {
+    pub weights: HashMap<String, Var>,
+    blueprint: Blueprint,
+}
+
+pub fn log_softmax(x: &Tensor) -> Result<Tensor> {
+    let shifted = x.broadcast_sub(&x.max_keepdim(1)?.detach())?;
+    shifted.broadcast_sub(&shifted.exp()?.sum_keepdim(1)?.log()?)
+}
+
+impl Plain {
+    pub fn of(model: &Transformer) -> Self {
+        let specs = model.parameters.layout().tensors().iter();
+        let variable = |values, shape| Var::from_vec(values, shape, &Device::Cpu).unwrap();
+        Self {
+            weights: (specs.zip(all_values(model)))
+                .map(|(spec, values)| (spec.name.clone(), variable(values, spec.shape())))
+                .collect(),
+            blueprint: model.blueprint().clone(),
+        }
+    }
+
+    fn get(&self, name: &str, part: &str) -> &Tensor {
+        &self.weights[&format!("{name}.{part}")]
+    }
+
+    fn linear(&self, name: &str, x: &Tensor, biased: bool) -> Result<Tensor> {
+        let product = x.matmul(self.get(name, "weight"))?;
+        if biased {
+            product.broadcast_add(self.get(name, "bias"))
+        } else {
+            Ok(product)
+        }
+    }
+
+    fn norm(&self, name: &str, x: &Tensor, stack: &Architecture) -> Result<Tensor> {
+        let (name, is_layer) = (format!("{name}.norm"), stack.norm == NormKind::Layer);
+        let x = if is_layer {
+            x.broadcast_sub(&x.mean_keepdim(1)?)?
+        } else {
+            x.clone()
+        };
+        let spread = (x.sqr()?.mean_keepdim(1)? + stack.norm_epsilon)?.sqrt()?;
+        let scaled = x
+            .broadcast_div(&spread)?
+            .broadcast_mul(self.get(&name, "gain"))?;
+        if is_layer {
+            scaled.broadcast_add(self.get(&name, "shift"))
+        } else {
+            Ok(scaled)
+        }
+    }
+
+    fn sublayer(
+        &self,
+        name: &str,
+        x: Tensor,
+        stack: &Architecture,
+        inner: impl Fn(&Tensor) -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        match stack.norm_place {
+            NormPlace::Pre => inner(&self.norm(name, &x, stack)?)? + x,
+            NormPlace::Post => self.norm(name, &(inner(&x)? + x)?, stack),
+        }
+    }
+
+    fn feed_forward(&self, layer: &str, x: Tensor, stack: &Architecture) -> Result<Tensor> {
+        let name = format!("{layer}.feed_forward");
+        self.sublayer(&name, x, stack, |x| {
+            let wide = self.linear(&format!("{name}.input"), x, stack.filter_bias)?;
+            let left = wide.narrow(1, 0, stack.filter)?;
+            let mut active = match stack.activation {
+                Activation::Relu => left.relu()?,
+                Activation::Gelu => left.gelu_erf()?,
+                Activation::GeluTanh => left.gelu()?,
+                Activation::Silu => left.silu()?,
+            };
+            if stack.gated {
+                active = (active * wide.narrow(1, stack.filter, stack.filter)?)?;
+            }
+            self.linear(&format!("{name}.output"), &active, stack.filter_bias)
+        })
+    }
+
+    fn attention(
+        &self,
+        name: &str,
+        x: Tensor,
+        memory: Option<&Tensor>,
+        stack: &Architecture,
+    ) -> Result<Tensor> {
+        let project = |part: &str, x: &Tensor| {
+            self.linear(&format!("{name}.{part}"), x, stack.attention_bias)
+        };
+        self.sublayer(name, x, stack, |x| {
+            let qkv = match memory {
+                None => project("qkv", x)?.chunk(3, 1)?,
+                Some(memory) => {
+                    [vec![project("q", x)?], project("kv", memory)?.chunk(2, 1)?].concat()
+                }
+            };
+            let mut heads = Vec::new();
+            for head in 0..stack.heads {
+                let part = |at: usize| {
+                    qkv[at]
+                        .narrow(1, head * stack.head_width, stack.head_width)?
+                        .contiguous()
+                };
+                let mut scores = part(0)?.matmul(&part(1)?.t()?)?;
+                if stack.scaled_attention {
+                    scores = (scores / (stack.head_width as f64).sqrt())?;
+                }
+                if memory.is_none() && stack.decoding.is_some() {
+                    let past = Tensor::tril2(x.dim(0)?, DType::F32, &Device::Cpu)?;
+                    scores = (scores + past.affine(1e9, -1e9)?)?;
+                }
+                heads.push(log_softmax(&scores)?.exp()?.matmul(&part(2)?)?);
+            }
+            project("output", &Tensor::cat(&heads, 1)?)
+        })
+    }
+
+    fn embed(&self, role: &str, tokens: &[u32], stack: &Architecture) -> Result<Tensor> {
+        let (name, count) = (format!("{role}.embedding"), tokens.len());
+        let angles = |divisor: usize| {
+            let steps = Tensor::arange(0f32, (stack.hidden / 2) as f32, &Device::Cpu)?;
+            let frequencies = (steps * (-(10_000f64.ln()) / divisor as f64))?.exp()?;
+            let places =
+                (Tensor::arange(0f32, count as f32, &Device::Cpu)? + stack.position_offset as f64)?;
+            let angles = places.unsqueeze(1)?.broadcast_mul(&frequencies)?;
+            Result::Ok([angles.sin()?, angles.cos()?])
+        };
+        let positions = match stack.positions {
+            Positions::Learned => {
+                self.get(&name, "positions")
+                    .narrow(0, stack.position_offset, count)?
+            }
+            Positions::SinusoidHalves => Tensor::cat(&angles(stack.hidden / 2 - 1)?, 1)?,
+            Positions::SinusoidInterleaved => {
+                Tensor::stack(&angles(stack.hidden / 2)?, 2)?.flatten_from(1)?
+            }
+        };
+        let words = self
+            .get(&name, "tokens")
+            .index_select(&Tensor::new(tokens, &Device::Cpu)?, 0)?;
+        let sum = (words * stack.embedding_scale + positions)?;
+        if stack.embedding_norm {
+            self.norm(&name, &sum, stack)
+        } else {
+            Ok(sum)
+        }
+    }
+
+    fn stack(
+        &self,
+        role: &str,
+        tokens: &[u32],
+        memory: Option<&Tensor>,
+        stack: &Architecture,
+    ) -> Result<Tensor> {
+        let mut x = self.embed(role, tokens, stack)?;
+        for layer in (0..stack.layers).map(|number| format!("{role}.layers.{number}")) {
+            x = self.attention(&format!("{layer}.self_attention"), x, None, stack)?;
+            if memory.is_some() {
+                x = self.attention(&format!("{layer}.cross_attention"), x, memory, stack)?;
+            }
+            x = self.feed_forward(&layer, x, stack)?;
+        }
+        if let (None, Intermediate::Ffn(filter)) = (memory, self.blueprint.intermediate) {
+            let shape = Architecture {
+                filter,
+                norm_place: NormPlace::Pre,
+                ..stack.clone()
+            };
+            x = self.feed_forward("intermediate.layers.0", x, &shape)?;
+        }
+        if stack.closing_norm {
+            self.norm(role, &x, stack)
+        } else {
+            Ok(x)
+        }
+    }
+
+    /// `[target tokens + 1, vocabulary]`
+    pub fn logits(&self, (source, target): Example) -> Result<Tensor> {
+        let (encoder, decoder) = (
+            &self.blueprint.encoder.architecture,
+            &self.blueprint.decoder.architecture,
+        );
+        let decoding = decoder.decoding.as_ref().unwrap();
+        let mut memory = self.stack("encoder", &[source, &[END]].concat(), None, encoder)?;
+        if encoder.hidden != decoding.cross_width {
+            memory = self.linear("intermediate.projection", &memory, true)?;
+        }
+        let hidden = self.stack(
+            "decoder",
+            &[&[START], target].concat(),
+            Some(&memory),
+            decoder,
+        )?;
+        let table = if decoding.tied_output {
+            "decoder.embedding"
+        } else {
+            "decoder.output"
+        };
+        let logits = hidden.matmul(&self.get(table, "tokens").t()?)?;
+        if decoding.output_bias {
+            logits.broadcast_add(self.get("decoder.output", "bias"))
+        } else {
+            Ok(logits)
+        }
+    }
+
+    /// The label-smoothed loss, summed over tokens.
+    pub fn loss(&self, example: Example, smoothing: f64) -> Result<Tensor> {
+        let surprise = log_softmax(&self.logits(example)?)?.neg()?;
+        let wanted = Tensor::new([example.1, &[END]].concat(), &Device::Cpu)?.unsqueeze(1)?;
+        ((surprise.gather(&wanted, 1)? * (1.0 - smoothing))?
+            + surprise.mean_keepdim(1)? * smoothing)?
+            .sum_all()
+    }
+}

@@ -1,0 +1,60 @@
+//! A task that a model learns in seconds: Italian number words into German ones, backwards.
+
+use blocks_manifest::{Block, Manifest};
+
+use crate::common::Sandbox;
+
+const ITALIAN: [&str; 8] = [
+    "uno", "due", "tre", "quattro", "cinque", "sei", "sette", "otto",
+];
+const GERMAN: [&str; 8] = [
+    "eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht",
+];
+
+/// For a run whose result does not matter.
+pub const QUICK: &str = "--max-steps 1 --beam 1";
+
+/// Sentence `number`, in Italian and in German. The first 4,096 all differ.
+pub fn pair(number: usize) -> [String; 2] {
+    let digits = [0, 3, 6, 9].map(|shift| (number * 2731) >> shift & 7);
+    let mut german = digits.map(|digit| GERMAN[digit]);
+    german.reverse();
+    [
+        digits.map(|digit| ITALIAN[digit]).join(" "),
+        german.join(" "),
+    ]
+}
+
+/// One side of some sentences, as a file.
+pub fn lines(side: usize, numbers: impl Iterator<Item = usize>) -> String {
+    numbers
+        .map(|number| format!("{}\n", pair(number)[side]))
+        .collect()
+}
+
+impl Sandbox {
+    /// Writes `STEM.it` and `STEM.de`.
+    pub fn write_pairs(&self, stem: &str, numbers: std::ops::Range<usize>) {
+        self.write(&format!("{stem}.it"), lines(0, numbers.clone()));
+        self.write(&format!("{stem}.de"), lines(1, numbers));
+    }
+
+    /// A workspace with the task's pairs in `data/`.
+    pub fn with_task() -> Self {
+        let sandbox = Self::new();
+        sandbox.write_pairs("data/train.it-de", 0..600);
+        sandbox.write_pairs("data/dev.it-de", 600..630);
+        sandbox.write_pairs("data/test.it-de", 630..660);
+        sandbox
+    }
+
+    pub fn manifest(&self, name: &str) -> Manifest {
+        Block::open(&self.path("blocks").join(name))
+            .unwrap()
+            .manifest
+    }
+
+    pub fn has_block(&self, name: &str) -> bool {
+        self.path("blocks").join(name).exists()
+    }
+}
