@@ -366,9 +366,7 @@ def write_out(meaning: Meaning, language: str) -> str:
 
 
 def draw_meaning(rng: random.Random) -> Meaning:
-    def phrase(
-        determiners: list[Determiner], nouns: list[Word], adjectives: list[Word]
-    ) -> Phrase:
+    def phrase(determiners: list[Determiner], nouns: list[Word], adjectives: list[Word]) -> Phrase:
         adjective = rng.choice(adjectives) if rng.random() < 0.4 else None
         return Phrase(rng.choice(determiners), rng.choice(nouns), adjective)
 

@@ -250,4 +250,36 @@ fn a_trained_model_is_kept_unless_forced() {
     );
     sandbox.ok(&format!("{COMPOSE} {QUICK} --name second"));
     sandbox.ok(&format!("{COMPOSE} {QUICK} --force"));
+    assert_contains(
+        &sandbox.ok(&format!("{COMPOSE} --dry-run")).stderr,
+        "already holds work",
+    );
+
+    sandbox.ok("publish it-de");
+    sandbox.write("blocks/it-de/output.txt", "mine");
+    assert_contains(
+        &sandbox.fail(&format!("{COMPOSE} {QUICK}")),
+        "and with it output.txt",
+    );
+}
+
+#[test]
+fn files_that_are_not_a_source_and_a_target_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("italian.txt", lines(0, 0..100));
+    sandbox.write("german.txt", lines(1, 0..100));
+    sandbox.write("more.txt", lines(0, 100..200));
+    for (train, cause) in [
+        (
+            "german.txt italian.txt --mono it more.txt",
+            "`it` looks like the target side",
+        ),
+        ("a.tsv b.tsv.gz", "both tables"),
+        ("data", "`--data`"),
+    ] {
+        assert_contains(
+            &sandbox.fail(&format!("{COMPOSE} {QUICK} --train {train}")),
+            cause,
+        );
+    }
 }

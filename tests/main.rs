@@ -8,6 +8,7 @@ mod leakage;
 mod pretrain;
 mod registry;
 mod sample;
+mod stored;
 mod task;
 mod translate;
 mod workspace;

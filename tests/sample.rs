@@ -38,7 +38,16 @@ fn sample_blocks_neither_enter_a_real_run_nor_stand_in_its_way() {
         assert!(!sandbox.manifest(name).sample, "{name}");
     }
     assert_eq!(sandbox.manifest("it-de").scores, None);
-    assert_contains(&sandbox.fail(&compose), "blocks/it-de already holds work");
+
+    sandbox.ok("publish it-de");
+    assert_contains(
+        &sandbox.fail(&format!("{compose} --force")),
+        "blocks/it-de was made from real text",
+    );
+    assert_contains(&sandbox.fail("pretrain it --force"), "--text FILE");
+    std::fs::remove_dir_all(sandbox.path("blocks/it-de")).unwrap();
+    sandbox.ok(&compose);
+    assert_contains(&sandbox.ok("info it-de").stdout, "it-de@0.1.0");
 }
 
 #[test]

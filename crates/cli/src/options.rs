@@ -77,7 +77,7 @@ pub struct TrainArgs {
     /// The shape of new blocks [default: the recipe's, or tiny]
     #[arg(long, value_parser = choice::<Size>())]
     pub size: Option<Size>,
-    /// [default: muon]
+    /// Muon, or the paper's Adam [default: muon]
     #[arg(long, value_parser = choice::<OptimizerKind>())]
     pub optimizer: Option<OptimizerKind>,
     /// Tokens on the longer side of a batch [default: chosen from the data and the device]
@@ -92,7 +92,7 @@ pub struct TrainArgs {
     /// Validations without a new best before training winds down [default: 4]
     #[arg(long, value_name = "N")]
     pub patience: Option<NonZeroUsize>,
-    /// [default: 1]
+    /// Decides the first weights, the order of the data, noise and dropout [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     pub seed: Option<u64>,
     /// Replace trained blocks that have not been published
@@ -129,6 +129,10 @@ pub struct ScoreArgs {
 }
 
 impl ScoreArgs {
+    pub fn names_tokenizer(self) -> bool {
+        self.tokenize.is_some()
+    }
+
     pub fn options(self, language: Option<&str>) -> score::Options {
         let for_language = language.map(BleuTokenizer::for_language);
         score::Options {

@@ -157,6 +157,7 @@ impl Workspace {
         let index = self.registry().index()?;
         if requirement.is_none()
             && let Some(local) = self.local(name, &index)?
+            && !(local.block.manifest.sample && index.versions(name).any(|release| !release.sample))
         {
             return Ok(local);
         }
@@ -203,7 +204,7 @@ impl Workspace {
         Ok(anyhow!(
             "no block named `{name}` in the workspace or the registry\n\
              blocks at hand: {}\n\
-             hint: `blocks pretrain LANG` makes LANG-encoder and LANG-decoder, and `blocks compose` a translator",
+             hint: `blocks pretrain` makes blocks for a language tag such as `it` or `pt-BR`, and `blocks compose` a translator such as `it-de`",
             listing(names)
         ))
     }

@@ -25,7 +25,13 @@ pub enum Error {
         cause: String,
     },
     #[error("the reference computation failed")]
-    Reference(#[from] candle_core::Error),
+    Reference(#[source] Box<candle_core::Error>),
+}
+
+impl From<candle_core::Error> for Error {
+    fn from(cause: candle_core::Error) -> Self {
+        Self::Reference(Box::new(cause))
+    }
 }
 
 /// Fails `operation` unless `found` is `expected`.

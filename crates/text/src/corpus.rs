@@ -30,7 +30,13 @@ pub enum Corpus {
 impl Corpus {
     /// One path is a table. Two are source and target, unless their names say the opposite.
     pub fn from_paths(paths: &[PathBuf], src: &str, tgt: &str) -> Result<Self> {
+        if let Some(folder) = paths.iter().find(|path| path.is_dir()) {
+            return Err(Error::FolderAsCorpus(folder.clone()));
+        }
         match paths {
+            [first, second] if paths.iter().all(|path| plain_name(path).ends_with(".tsv")) => {
+                Err(Error::TwoTables(first.clone(), second.clone()))
+            }
             [table] => {
                 let direction = Direction {
                     source: src.to_owned(),

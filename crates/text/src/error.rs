@@ -9,6 +9,18 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(
+        "{0} is a folder, and a corpus is one file or two\n\
+         hint: name the files; `compose` also takes a folder, as `--data`"
+    )]
+    FolderAsCorpus(PathBuf),
+
+    #[error(
+        "{0} and {1} are both tables, but two files are read as one corpus's source and target\n\
+         hint: give each table a flag of its own, as in `--train a.tsv --train b.tsv`"
+    )]
+    TwoTables(PathBuf, PathBuf),
+
     #[error("cannot open {path}: {cause}")]
     Open { path: PathBuf, cause: io::Error },
 

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use blocks_manifest::Normalization;
 use blocks_text::Corpus;
 
 use super::score::print_score;
-use crate::data::read_scored_pairs;
+use crate::data::{Seen, read_scored_pairs};
 use crate::options::{DeviceArgs, ScoreArgs, SearchArgs};
 use crate::translator::Translator;
+use crate::workspace::Workspace;
 use crate::{Global, resolve, ui};
 
 #[derive(Debug, clap::Args)]
@@ -35,6 +37,22 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     if block.manifest.sample {
         ui::note(
             "this model was trained on the synthetic sample, so its score says nothing about quality",
+        );
+    }
+    // A model in a folder needs no workspace, and then nothing is known of what it has seen.
+    if let Ok(workspace) = Workspace::find(global) {
+        Seen::by(&workspace, [&block])?.warn_of(&pairs, "test");
+    }
+    let writes_commas = (translator
+        .model
+        .blueprint()
+        .decoder
+        .vocabulary
+        .normalization)
+        .contains(&Normalization::RomanianComma);
+    if writes_commas && pairs.iter().any(|pair| pair.target.contains(['ş', 'ţ'])) {
+        ui::note(
+            "references are scored as written: words with ş or ţ cannot match this model's ș and ț",
         );
     }
     let (count, label) = (ui::count(pairs.len() as u64), block.manifest.label());

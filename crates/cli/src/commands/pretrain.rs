@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::data::Sources;
 use crate::options::{DeviceArgs, TrainArgs, choice, count_within};
 use crate::recipe::{Recipe, VOCABULARY_SIZES};
-use crate::training::{Plan, Pretraining, PretrainingText, Summary};
+use crate::training::{Overwrite, Plan, Pretraining, PretrainingText, Summary, read_text};
 use crate::workspace::Workspace;
 use crate::{Global, ui};
 
@@ -26,10 +26,10 @@ pub struct Args {
     /// A folder with mono.LANG.txt, and with dev and test sets to keep out of training [default: data/]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// [default: the recipe's, or denoise]
+    /// What the model learns to do [default: the recipe's, or denoise]
     #[arg(long, value_name = "NAME", value_parser = choice::<Objective>())]
     objective: Option<Objective>,
-    /// [default: the recipe's, or bpe]
+    /// The kind of vocabulary [default: the recipe's, or bpe]
     #[arg(long, value_name = "KIND", value_parser = choice::<VocabularyKind>())]
     tokenizer: Option<VocabularyKind>,
     /// The most tokens that the vocabulary has [default: the recipe's, or the size's]
@@ -100,18 +100,18 @@ pub fn make_blocks(workspace: &Workspace, args: Args, needed: &[Role]) -> Result
     }
     if files.is_empty() {
         bail!(
-            "no text for `{language}` in {}\nhint: pass `--text FILE`, or put mono.{language}.txt in data/",
-            workspace.display(&sources.dir)
+            "no text for `{language}` in {}\nhint: pass `--text FILE`, or put mono.{language}.txt there",
+            sources.describe()
         );
     }
     sources.announce();
-    let destinations = Pretraining::claim(workspace, &language, needed, args.training.force)?;
-    let text = PretrainingText::read(
-        &files,
-        &[],
+    let overwrite = Overwrite::new(&args.training, &sources);
+    let destinations = Pretraining::claim(workspace, &language, needed, overwrite)?;
+    let text = PretrainingText::new(
+        read_text(&files)?,
         &sources.held_out(&language)?,
         sources.is_sample,
-    )?;
+    );
     let mut pretraining = Pretraining::prepare(&language, recipe, text, &args.training, &device)?;
 
     let stages = vec![&mut pretraining.stage];

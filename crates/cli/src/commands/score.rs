@@ -28,6 +28,16 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         !references.is_empty(),
         "there are no lines to score in {files}"
     );
+    let is_han = |c: char| ('\u{4e00}'..='\u{9fff}').contains(&c);
+    let chinese = references
+        .iter()
+        .filter(|line| line.contains(is_han))
+        .count();
+    if chinese > references.len() / 2 && !args.scoring.names_tokenizer() {
+        ui::warn(
+            "the references look Chinese, which `13a` does not split into words; pass `--tokenize zh`",
+        );
+    }
     print_score(
         &score(&hypotheses, &references, args.scoring.options(None)),
         global,

@@ -1,76 +1,12 @@
 //! A run's training, dev and test pairs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use blocks_text::{Corpus, Pair, Split};
-use clap::{ArgAction, ArgMatches, FromArgMatches};
 
-use super::{Fingerprints, Seen, Sources, dev_share, fingerprints};
+use super::{BitextArgs, Fingerprints, Seen, Sources, dev_share, pair_fingerprints};
 use crate::ui;
-
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Data")]
-pub struct BitextArgs {
-    /// A folder with train.SRC-TGT.SRC and the like [default: data/]
-    #[arg(long, value_name = "DIR")]
-    pub data: Option<PathBuf>,
-    #[command(flatten)]
-    train: TrainCorpora,
-    /// Validation pairs [default: held out of the training pairs]
-    #[arg(long, value_name = "FILE", num_args = 1..=2, action = ArgAction::Set)]
-    dev: Vec<PathBuf>,
-    /// Pairs to score the finished model on
-    #[arg(long, value_name = "FILE", num_args = 1..=2, action = ArgAction::Set)]
-    test: Vec<PathBuf>,
-}
-
-/// The files of each `--train`, kept apart, which clap's derive cannot do.
-#[derive(Debug)]
-struct TrainCorpora(Vec<Vec<PathBuf>>);
-
-impl clap::Args for TrainCorpora {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        let train = (clap::Arg::new("train").long("train").value_name("FILE"))
-            .help(
-                "Training pairs: a source and a target file, or one tab-separated file; repeatable",
-            )
-            .num_args(1..=2)
-            .action(ArgAction::Append)
-            .value_parser(clap::value_parser!(PathBuf));
-        command.arg(train)
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl FromArgMatches for TrainCorpora {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let corpora = matches
-            .get_occurrences::<PathBuf>("train")
-            .into_iter()
-            .flatten();
-        Ok(Self(
-            corpora.map(|files| files.cloned().collect()).collect(),
-        ))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|updated| *self = updated)
-    }
-}
-
-impl BitextArgs {
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let train = self.train.0.iter().flatten();
-        train
-            .chain(&self.dev)
-            .chain(&self.test)
-            .map(PathBuf::as_path)
-    }
-}
 
 pub struct Bitext {
     pub train: Vec<Pair>,
@@ -81,13 +17,6 @@ pub struct Bitext {
 
 fn has_blank_side(pair: &Pair) -> bool {
     pair.source.trim().is_empty() || pair.target.trim().is_empty()
-}
-
-fn pair_fingerprints(pairs: &[Pair]) -> Vec<[u64; 2]> {
-    let sides = pairs
-        .iter()
-        .flat_map(|pair| [pair.source.as_str(), pair.target.as_str()]);
-    fingerprints(sides).as_chunks().0.to_vec()
 }
 
 /// A dev or test set, which must have something in it.
@@ -106,7 +35,7 @@ impl Bitext {
         args: &BitextArgs,
         sources: &Sources,
         languages: [&str; 2],
-        seen: &[Seen; 2],
+        seen: &Seen,
     ) -> Result<Self> {
         let [source, target] = languages;
         let find = |split, files: &[PathBuf]| match files {
@@ -125,8 +54,8 @@ impl Bitext {
             let Some(corpus) = corpus else {
                 bail!(
                     "no training pairs for {source}-{target} in {}\n\
-                     hint: pass `--train SOURCE TARGET`, or put train.{source}-{target}.{source} and train.{source}-{target}.{target} in data/",
-                    sources.dir.display()
+                     hint: pass `--train SOURCE TARGET`, or put train.{source}-{target}.{source} and train.{source}-{target}.{target} there",
+                    sources.describe()
                 );
             };
             train.extend(corpus.read()?);
@@ -147,6 +76,16 @@ impl Bitext {
             train.iter().map(has_blank_side).collect()
         })?;
         bitext.leave_out_held_out()?;
+        let copies = bitext
+            .train
+            .iter()
+            .filter(|pair| pair.source == pair.target)
+            .count();
+        if source != target && copies > bitext.train.len() / 2 {
+            ui::warn(format_args!(
+                "{copies} training pairs have the same text on both sides; check the files"
+            ));
+        }
         if bitext.dev.is_empty() {
             bitext.hold_out_dev(seen)?;
         }
@@ -184,14 +123,14 @@ impl Bitext {
 
     /// Takes pairs that no block has seen first. Fingerprints order the rest, so that the choice
     /// depends on neither the seed nor the files' order.
-    fn hold_out_dev(&mut self, seen: &[Seen; 2]) -> Result<()> {
+    fn hold_out_dev(&mut self, seen: &Seen) -> Result<()> {
         ensure!(
             self.train.len() > 1,
             "one training pair is too few to hold a dev set out of\nhint: add more pairs, or pass `--dev`"
         );
         let sides = pair_fingerprints(&self.train);
         let mut order: Vec<usize> = (0..sides.len()).collect();
-        order.sort_by_cached_key(|&at| (was_seen(seen, sides[at]), sides[at]));
+        order.sort_by_cached_key(|&at| (seen.has_either(&sides[at]), sides[at]));
         order.dedup_by_key(|at| sides[*at]);
         order.truncate(dev_share(order.len()));
         order.sort_unstable();
@@ -206,25 +145,4 @@ impl Bitext {
         ));
         self.leave_out_held_out()
     }
-
-    pub fn warn_of_seen(&self, seen: &[Seen; 2]) {
-        for (name, pairs, figure) in [("dev", &self.dev, "loss"), ("test", &self.test, "score")] {
-            let count = pair_fingerprints(pairs)
-                .into_iter()
-                .filter(|&sides| was_seen(seen, sides))
-                .count();
-            if count > 0 {
-                ui::warn(format_args!(
-                    "the blocks were pre-trained on a sentence of {count} of the {} {name} pairs, so the {name} {figure} is too good",
-                    pairs.len()
-                ));
-            }
-        }
-    }
-}
-
-fn was_seen(seen: &[Seen; 2], sides: [u64; 2]) -> bool {
-    seen.iter()
-        .zip(sides)
-        .any(|(seen, side)| seen.contains(side))
 }

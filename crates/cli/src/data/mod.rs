@@ -1,14 +1,16 @@
 //! Which text a run uses, and keeping its dev and test sentences out of training.
 
 mod bitext;
+mod flags;
 mod seen;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-pub use bitext::{Bitext, BitextArgs, read_scored_pairs};
-use blocks_text::{DataFolder, Split, fingerprint};
+pub use bitext::{Bitext, read_scored_pairs};
+use blocks_text::{DataFolder, Pair, Split, fingerprint};
+pub use flags::BitextArgs;
 use rayon::prelude::*;
 pub use seen::Seen;
 
@@ -20,6 +22,13 @@ pub type Fingerprints = HashSet<u64>;
 pub fn fingerprints<'a>(lines: impl IntoIterator<Item = &'a str>) -> Vec<u64> {
     let lines: Vec<&str> = lines.into_iter().collect();
     lines.into_par_iter().map(fingerprint).collect()
+}
+
+pub fn pair_fingerprints(pairs: &[Pair]) -> Vec<[u64; 2]> {
+    let sides = pairs
+        .iter()
+        .flat_map(|pair| [pair.source.as_str(), pair.target.as_str()]);
+    fingerprints(sides).as_chunks().0.to_vec()
 }
 
 /// How many of `count` sentences go to a dev set that has to be held out.
@@ -82,6 +91,24 @@ impl Sources {
         files
             .iter()
             .all(|file| is_in_sample(workspace, file) == self.is_sample)
+    }
+
+    /// The folder and what is in it, for a message that something is not.
+    pub fn describe(&self) -> String {
+        const SHOWN: usize = 6;
+        let entries = std::fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.file_name().display().to_string())
+            .collect();
+        names.sort();
+        if names.len() > SHOWN {
+            names.splice(SHOWN.., ["…".to_owned()]);
+        }
+        format!(
+            "{}\nit holds: {}",
+            self.dir.display(),
+            crate::resolve::listing(names)
+        )
     }
 
     pub fn announce(&self) {

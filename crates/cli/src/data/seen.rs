@@ -1,74 +1,71 @@
-//! Which sentences the blocks pre-trained in this workspace have seen. The record is a list of
-//! fingerprints, and stays outside the block so that it is never published.
+//! Which sentences the blocks trained in this workspace have seen. The record is a list of
+//! fingerprints under the block's digest, and stays outside the block so that it is never published.
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use blocks_manifest::{Manifest, is_sha256};
+use blocks_manifest::Block;
+use blocks_text::Pair;
 
-use super::Fingerprints;
+use super::{Fingerprints, pair_fingerprints};
+use crate::ui;
 use crate::workspace::Workspace;
 
-/// The key of a pre-trained block's text in its manifest's `training.data`.
-const TEXT: &str = "text";
+const FOLDER: &str = ".seen";
 
 #[derive(Default)]
-pub struct Seen(Fingerprints);
-
-fn path(workspace: &Workspace, text_hash: &str) -> PathBuf {
-    workspace.block_dir(".seen").join(text_hash)
-}
+pub struct Seen(pub Fingerprints);
 
 impl Seen {
-    /// Returns the entry for the manifest's `training.data`.
-    pub fn record(
+    /// A block that was trained elsewhere adds nothing.
+    pub fn by<'a>(
         workspace: &Workspace,
-        text_hash: &str,
-        fingerprints: &[u64],
-    ) -> Result<(String, String)> {
-        let (dir, path) = (workspace.block_dir(".seen"), path(workspace, text_hash));
-        let bytes: Vec<_> = fingerprints.iter().copied().map(u64::to_le_bytes).collect();
+        blocks: impl IntoIterator<Item = &'a Block>,
+    ) -> Result<Self> {
+        let mut seen = Self::default();
+        for block in blocks {
+            let path = workspace.block_dir(FOLDER).join(block.manifest.digest());
+            let bytes = match fs::read(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                read => {
+                    read.with_context(|| format!("cannot read {}", workspace.display(&path)))?
+                }
+            };
+            seen.0
+                .extend(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+        }
+        Ok(seen)
+    }
+
+    pub fn record(&self, workspace: &Workspace, block: &Block) -> Result<()> {
+        let dir = workspace.block_dir(FOLDER);
+        let bytes: Vec<_> = self.0.iter().copied().map(u64::to_le_bytes).collect();
         let write = || -> io::Result<()> {
             fs::create_dir_all(&dir)?;
             let mut file = tempfile::NamedTempFile::new_in(&dir)?;
             file.write_all(bytes.as_flattened())?;
-            file.persist(&path)?;
+            file.persist(dir.join(block.manifest.digest()))?;
             Ok(())
         };
-        write().with_context(|| format!("cannot write {}", workspace.display(&path)))?;
-        Ok((TEXT.to_owned(), text_hash.to_owned()))
+        write().with_context(|| format!("cannot write in {}", workspace.display(&dir)))
     }
 
-    /// Empty for a block that was trained elsewhere.
-    pub fn by(workspace: &Workspace, block: &Manifest) -> Result<Self> {
-        let hash = block
-            .training
-            .as_ref()
-            .and_then(|training| training.data.get(TEXT));
-        let Some(path) = hash
-            .filter(|hash| is_sha256(hash))
-            .map(|hash| path(workspace, hash))
-        else {
-            return Ok(Self::default());
-        };
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read.with_context(|| format!("cannot read {}", workspace.display(&path)))?,
-        };
-        Ok(Self(
-            bytes
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(u64::from_le_bytes)
-                .collect(),
-        ))
+    pub fn has_either(&self, sides: &[u64; 2]) -> bool {
+        sides.iter().any(|side| self.0.contains(side))
     }
 
-    pub fn contains(&self, fingerprint: u64) -> bool {
-        self.0.contains(&fingerprint)
+    /// `set` is `dev` or `test`.
+    pub fn warn_of(&self, pairs: &[Pair], set: &str) {
+        let count = pair_fingerprints(pairs)
+            .iter()
+            .filter(|sides| self.has_either(sides))
+            .count();
+        if count > 0 {
+            ui::warn(format_args!(
+                "{count} of the {} {set} pairs have a sentence that was seen in training, so results on them are too good",
+                pairs.len()
+            ));
+        }
     }
 }

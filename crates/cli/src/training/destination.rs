@@ -5,10 +5,14 @@ use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use blocks_manifest::{Block, FORMAT, Manifest, Role, UNPUBLISHED, WEIGHTS_FILE};
+use blocks_manifest::{
+    Block, CARD_FILE, FORMAT, MANIFEST_FILE, Manifest, Role, UNPUBLISHED, WEIGHTS_FILE,
+};
 use blocks_model::{Blueprint, Transformer};
 use blocks_text::Tokenizer;
 
+use crate::data::Sources;
+use crate::options::TrainArgs;
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -19,29 +23,87 @@ pub struct Destination {
     _lock: File,
 }
 
-impl Destination {
-    /// Whether writing `blocks/NAME` loses nothing: it is absent, untrained, made from the
-    /// sample, or published.
-    pub fn is_free(workspace: &Workspace, name: &str) -> Result<bool> {
+/// What a run may replace in `blocks/`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Overwrite {
+    /// Only the sample's own blocks: a run on it is a toy, and often a forgotten flag.
+    Sample,
+    /// Whatever is the sample's, untrained, or published.
+    Expendable,
+    Anything,
+}
+
+impl Overwrite {
+    pub fn new(args: &TrainArgs, sources: &Sources) -> Self {
+        match (sources.is_sample, args.force) {
+            (true, _) => Self::Sample,
+            (false, false) => Self::Expendable,
+            (false, true) => Self::Anything,
+        }
+    }
+
+    /// Fails if writing `blocks/NAME` would replace more than this.
+    pub fn check(self, workspace: &Workspace, name: &str) -> Result<()> {
         let dir = workspace.block_dir(name);
-        if !Block::exists(&dir) {
-            return Ok(
-                !dir.exists() || fs::read_dir(&dir).is_ok_and(|mut files| files.next().is_none())
+        if self == Self::Anything || !(dir.exists() || Block::exists(&dir)) {
+            return Ok(());
+        }
+        let (shown, block) = (workspace.display(&dir), workspace.open_block(name).ok());
+        let is_blocks_own = |file: &String| {
+            let listed = |block: &Block| block.manifest.files.contains_key(file);
+            let is_generated = [MANIFEST_FILE, CARD_FILE].contains(&file.as_str());
+            file == ".DS_Store"
+                || block
+                    .as_ref()
+                    .is_some_and(|block| is_generated || listed(block))
+        };
+        let mut files = (fs::read_dir(&dir).into_iter().flatten().flatten())
+            .map(|entry| entry.file_name().display().to_string());
+        if let Some(file) = files.find(|file| !is_blocks_own(file)) {
+            bail!(
+                "this run would replace {shown}, and with it {file}\nhint: move that out of the folder"
             );
         }
-        let Ok(Block { manifest, .. }) = workspace.open_block(name) else {
-            return Ok(false);
+        let Some(Block { manifest, .. }) = block.filter(|block| !block.manifest.sample) else {
+            return Ok(());
         };
-        Ok(manifest.sample
-            || manifest.training.as_ref().is_some_and(|run| run.steps == 0)
+        let (is_translator, is_untrained) = (
+            manifest.role == Role::Translator,
+            manifest.training.as_ref().is_some_and(|run| run.steps == 0),
+        );
+        if self == Self::Sample {
+            let flag = if is_translator {
+                "--train SOURCE TARGET"
+            } else {
+                "--text FILE"
+            };
+            bail!(
+                "{shown} was made from real text, and this run has only the sample\nhint: give it text with `{flag}`"
+            );
+        }
+        if is_untrained
             || workspace
                 .registry()
                 .index()?
                 .same_content(&manifest)
-                .is_some())
+                .is_some()
+        {
+            return Ok(());
+        }
+        let other_way = if is_translator {
+            "choose another `--name`, "
+        } else {
+            ""
+        };
+        bail!(
+            "{shown} already holds work that this run would replace\n\
+             hint: {other_way}keep it with `blocks publish {name}`, or replace it with `--force`"
+        )
     }
+}
 
-    pub fn claim(workspace: &Workspace, name: &str, force: bool, other_way: &str) -> Result<Self> {
+impl Destination {
+    pub fn claim(workspace: &Workspace, name: &str, overwrite: Overwrite) -> Result<Self> {
         let dir = workspace.block_dir(name);
         let shown = workspace.display(&dir);
         let locks = workspace.block_dir(".locks");
@@ -53,12 +115,7 @@ impl Destination {
             }
             locked => locked.with_context(|| format!("cannot lock {shown}"))?,
         }
-        if !force && !Self::is_free(workspace, name)? {
-            bail!(
-                "{shown} already holds work that this run would replace\n\
-                 hint: {other_way}keep it with `blocks publish {name}`, or replace it with `--force`"
-            );
-        }
+        overwrite.check(workspace, name)?;
         Ok(Self {
             dir,
             shown,

@@ -8,7 +8,7 @@ mod progress;
 mod stage;
 
 pub use defaults::Task;
-pub use destination::{Destination, new_manifest};
+pub use destination::{Destination, Overwrite, new_manifest};
 pub use plan::Plan;
-pub use pretraining::{Pretraining, PretrainingText};
+pub use pretraining::{Pretraining, PretrainingText, read_text};
 pub use stage::{Stage, Summary};

@@ -10,7 +10,7 @@ use blocks_model::Blueprint;
 use blocks_text::{Dataset, Noise, Objective, Sentences, Tokenizer, read_lines};
 use blocks_train::Budget;
 
-use super::{Destination, Stage, Summary, Task, new_manifest};
+use super::{Destination, Overwrite, Stage, Summary, Task, new_manifest};
 use crate::data::{Fingerprints, Seen, dev_share, fingerprints, text_hash};
 use crate::options::TrainArgs;
 use crate::recipe::Recipe;
@@ -24,29 +24,27 @@ pub struct PretrainingText {
     is_sample: bool,
 }
 
+/// The lines of all the files that are not blank.
+pub fn read_text(files: &[PathBuf]) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for file in files {
+        let before = lines.len();
+        lines.extend(
+            read_lines(file)?
+                .into_iter()
+                .filter(|line| !line.trim().is_empty()),
+        );
+        ensure!(
+            lines.len() > before,
+            "there is no text in {}",
+            file.display()
+        );
+    }
+    Ok(lines)
+}
+
 impl PretrainingText {
-    /// `more` is text that has been read already.
-    pub fn read(
-        files: &[PathBuf],
-        more: &[&str],
-        held_out: &Fingerprints,
-        is_sample: bool,
-    ) -> Result<Self> {
-        let mut lines = Vec::new();
-        for file in files {
-            let before = lines.len();
-            lines.extend(
-                read_lines(file)?
-                    .into_iter()
-                    .filter(|line| !line.trim().is_empty()),
-            );
-            ensure!(
-                lines.len() > before,
-                "there is no text in {}",
-                file.display()
-            );
-        }
-        lines.extend(more.iter().map(|&line| line.to_owned()));
+    pub fn new(lines: Vec<String>, held_out: &Fingerprints, is_sample: bool) -> Self {
         let all = fingerprints(lines.iter().map(String::as_str));
         let leaks = all.iter().filter(|line| held_out.contains(line)).count();
         ui::left_out(
@@ -60,11 +58,11 @@ impl PretrainingText {
             .zip(all)
             .filter(|(_, line)| known.insert(*line))
             .unzip();
-        Ok(Self {
+        Self {
             lines,
             fingerprints,
             is_sample,
-        })
+        }
     }
 }
 
@@ -75,7 +73,7 @@ pub struct Pretraining {
     license: Option<String>,
     is_sample: bool,
     text_hash: String,
-    fingerprints: Vec<u64>,
+    seen: Seen,
 }
 
 impl Pretraining {
@@ -89,8 +87,7 @@ impl Pretraining {
     ) -> Result<Self> {
         ensure!(
             text.lines.len() > 1,
-            "`{language}` has {} different lines of text; pre-training needs at least 2, and gains from many thousands",
-            text.lines.len()
+            "the text for `{language}` has fewer than two different lines\nhint: give one sentence a line; pre-training gains from many thousands"
         );
         let tokenizer = recipe.learn_tokenizer(language, args, &text.lines)?;
         let side = |role| recipe.side(language, role, args, tokenizer.vocabulary(TOKENIZER_FILE));
@@ -124,7 +121,7 @@ impl Pretraining {
             license: recipe.license,
             is_sample: text.is_sample,
             text_hash: text_hash(text.lines.iter().map(String::as_str)),
-            fingerprints: text.fingerprints,
+            seen: Seen(text.fingerprints.into_iter().collect()),
         })
     }
 
@@ -147,7 +144,7 @@ impl Pretraining {
         budget: Budget,
         destinations: Vec<(Role, Destination)>,
     ) -> Result<(Summary, Vec<Block>)> {
-        let data = Seen::record(workspace, &self.text_hash, &self.fingerprints)?;
+        let data = ("text".to_owned(), self.text_hash.clone());
         let mut model = self.stage.random_model(device)?;
         let outcome = self.stage.train(&mut model, budget)?;
         let training = (self.stage).record(&outcome, self.objective.to_string(), [data].into());
@@ -156,7 +153,9 @@ impl Pretraining {
                 training: Some(training.clone()),
                 ..self.manifest(role)
             };
-            destination.write(manifest, &model, &[&self.tokenizer])
+            let block = destination.write(manifest, &model, &[&self.tokenizer])?;
+            self.seen.record(workspace, &block)?;
+            Ok(block)
         };
         Ok((
             (&outcome).into(),
@@ -169,13 +168,13 @@ impl Pretraining {
         workspace: &Workspace,
         language: &str,
         needed: &[Role],
-        force: bool,
+        overwrite: Overwrite,
     ) -> Result<Vec<(Role, Destination)>> {
         let mut claimed = Vec::new();
         for role in [Role::Encoder, Role::Decoder] {
             let name = format!("{language}-{role}");
             if needed.contains(&role) || !workspace.has_real_block(&name)? {
-                claimed.push((role, Destination::claim(workspace, &name, force, "")?));
+                claimed.push((role, Destination::claim(workspace, &name, overwrite)?));
             }
         }
         Ok(claimed)

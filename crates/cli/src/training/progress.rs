@@ -23,7 +23,7 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(verb: &'static str, subject: &str) -> Self {
-        let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:12}] {wide_msg}");
+        let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:9}] {wide_msg}");
         let style = style.expect("the template is valid").progress_chars("=> ");
         Self {
             verb,
@@ -49,7 +49,7 @@ impl Observer for Reporter {
             .unwrap_or_default();
         let speed = ui::count(progress.target_tokens_per_s as u64);
         let figures = format!(
-            "loss {loss:.2}{dev}, {speed} tokens/s, {} left",
+            "{} left, {speed} tokens/s, loss {loss:.2}{dev}",
             ui::duration(progress.time_left)
         );
         if !self.bar.is_hidden() {

@@ -1,36 +1,30 @@
-//! All the work of one `compose`: prepared and planned first, then run.
+//! All that one `compose` will do, found, checked and planned before any of it is done.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{self, Report, Request};
-use blocks_manifest::{
-    Block, Manifest, Parent, Role, SOURCE_TOKENIZER_FILE, Scores, TARGET_TOKENIZER_FILE,
-};
+use blocks_manifest::{Role, SOURCE_TOKENIZER_FILE, TARGET_TOKENIZER_FILE};
 use blocks_model::Blueprint;
 use blocks_text::{Batch, Dataset, Pair, Tokenizer};
-use blocks_train::source_use;
 
 use super::halves::{Half, Wanted, check_unused_flags, only_side};
-use super::results::Results;
 use super::{Args, Init};
-use crate::data::{Bitext, Seen, Sources, text_hash};
-use crate::options::ScoreArgs;
-use crate::training::{Destination, Plan, Pretraining, Stage, Task, new_manifest};
-use crate::translator::Translator;
+use crate::data::{Bitext, Seen, Sources};
+use crate::training::{Overwrite, Plan, Pretraining, Stage, Task};
 use crate::ui;
 use crate::workspace::Workspace;
 
 pub struct Composition {
-    wanted: [Wanted; 2],
-    tokenizers: [Tokenizer; 2],
-    bitext: Bitext,
-    is_sample: bool,
-    pretrainings: Vec<Pretraining>,
-    stage: Stage,
+    pub wanted: [Wanted; 2],
+    pub tokenizers: [Tokenizer; 2],
+    pub bitext: Bitext,
+    pub is_sample: bool,
+    pub overwrite: Overwrite,
+    pub pretrainings: Vec<Pretraining>,
+    pub stage: Stage,
     pub plan: Plan,
 }
 
@@ -50,7 +44,7 @@ impl Composition {
             .collect();
         let sources = Sources::choose(workspace, args.bitext.data.as_deref(), &files)?;
         sources.announce();
-        let [source, target] = args.references()?;
+        let [source, target] = args.references(workspace)?;
         let wanted = [
             Wanted::resolve(workspace, &source, Role::Encoder, args, &sources)?,
             Wanted::resolve(workspace, &target, Role::Decoder, args, &sources)?,
@@ -73,14 +67,18 @@ impl Composition {
         check_unused_flags(args, &wanted)?;
         let name = args.name(languages)?;
 
-        let seen = |block: &Option<Manifest>| match block {
-            Some(block) => Seen::by(workspace, block),
-            None => Ok(Seen::default()),
-        };
-        let seen = [seen(&manifests[0])?, seen(&manifests[1])?];
+        let overwrite = Overwrite::new(&args.training, &sources);
+        // Said before the text is read; it is checked again, under a lock, when the run starts.
+        match overwrite.check(workspace, &name) {
+            Err(refusal) if args.dry_run => ui::warn(refusal),
+            checked => checked?,
+        }
+
+        let seen = Seen::by(workspace, wanted.iter().flat_map(|half| &half.block))?;
         let bitext = Bitext::read(&args.bitext, &sources, languages, &seen)?;
         if args.init == Init::Enc2dec {
-            bitext.warn_of_seen(&seen);
+            seen.warn_of(&bitext.dev, "dev");
+            seen.warn_of(&bitext.test, "test");
         }
 
         let mut pretrainings: Vec<Pretraining> = Vec::new();
@@ -153,6 +151,7 @@ impl Composition {
                 afterwards,
             )?,
             is_sample: sources.is_sample,
+            overwrite,
             wanted,
             tokenizers,
             bitext,
@@ -160,121 +159,6 @@ impl Composition {
             stage,
         };
         Ok((report, Some(composition)))
-    }
-
-    pub fn run(mut self, args: &Args, workspace: &Workspace, device: &Device) -> Result<Results> {
-        let (name, force) = (self.stage.subject.clone(), args.training.force);
-        let destination = Destination::claim(workspace, &name, force, "choose another `--name`, ")?;
-        let claim = |run: &Pretraining| {
-            let language = &run.stage.subject;
-            let missing = self
-                .wanted
-                .iter()
-                .filter(|half| half.block.is_none() && half.language == *language);
-            Pretraining::claim(
-                workspace,
-                language,
-                &missing.map(|half| half.role).collect::<Vec<_>>(),
-                force,
-            )
-        };
-        let claims: Vec<_> = self.pretrainings.iter().map(claim).collect::<Result<_>>()?;
-        let mut pretraining = BTreeMap::new();
-        for (run, destinations) in self.pretrainings.into_iter().zip(claims) {
-            let language = run.stage.subject.clone();
-            let (summary, blocks) =
-                run.run(workspace, device, self.plan.next_budget(), destinations)?;
-            for half in self
-                .wanted
-                .iter_mut()
-                .filter(|half| half.block.is_none() && half.language == language)
-            {
-                half.block = blocks
-                    .iter()
-                    .find(|block| block.manifest.role == half.role)
-                    .cloned();
-            }
-            pretraining.insert(language, summary);
-        }
-
-        let parents: Vec<&Block> = match args.init {
-            Init::Enc2dec => self
-                .wanted
-                .iter()
-                .filter_map(|half| half.block.as_ref())
-                .collect(),
-            Init::Rnd2rnd => Vec::new(),
-        };
-        let mut model = self.stage.random_model(device)?;
-        parents
-            .iter()
-            .try_for_each(|block| model.take_weights(block))?;
-        let outcome = self.stage.train(&mut model, self.plan.next_budget())?;
-        let source_use = source_use(&model, &self.stage.dev, outcome.dev_loss)?;
-        let translator = Translator {
-            model,
-            tokenizers: self.tokenizers,
-        };
-
-        let hashes = (self.wanted.iter().zip(["source", "target"]))
-            .map(|(half, key)| (key.to_owned(), text_hash(half.text(&self.bitext.train))));
-        let mut training = self
-            .stage
-            .record(&outcome, "translate".to_owned(), hashes.collect());
-        training.init = Some(args.init.to_string());
-        let mut manifest = Manifest {
-            training: Some(training),
-            parents: parents
-                .iter()
-                .map(|block| parent(&block.manifest))
-                .collect(),
-            ..new_manifest(
-                &name,
-                Role::Translator,
-                &self.stage.blueprint,
-                self.is_sample,
-            )
-        };
-        let has_test = !self.bitext.test.is_empty();
-        let pairs = if has_test {
-            &self.bitext.test
-        } else {
-            &self.bitext.dev[..Results::SHOWN.min(self.bitext.dev.len())]
-        };
-        let evaluated = translator.evaluate(pairs, args.search.settings(), ScoreArgs::default());
-        manifest.scores = (evaluated.as_ref().ok().filter(|_| has_test)).map(|(_, score)| Scores {
-            bleu: score.bleu,
-            chrf: score.chrf,
-            signature: score.signature.clone(),
-            sentences: pairs.len(),
-        });
-        // Saved even if scoring failed, so that the training is not lost.
-        let block = destination.write(
-            manifest,
-            &translator.model,
-            &translator.tokenizers.each_ref(),
-        )?;
-        let (translations, score) = evaluated?;
-        Ok(Results {
-            name,
-            sample: self.is_sample,
-            parents: block.manifest.parents,
-            training: (&outcome).into(),
-            dev_loss_with_wrong_sources: source_use.map(|measured| measured.mismatched),
-            ignores_source: source_use.is_some_and(|measured| measured.ignores_source()),
-            score: has_test.then_some(score),
-            examples: Results::pick_examples(pairs, translations),
-            pretraining,
-        })
-    }
-}
-
-fn parent(manifest: &Manifest) -> Parent {
-    Parent {
-        role: manifest.role,
-        name: manifest.name.clone(),
-        version: manifest.version.clone(),
-        digest: manifest.digest(),
     }
 }
 

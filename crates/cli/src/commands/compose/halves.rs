@@ -6,13 +6,13 @@ use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{Finding, Severity};
 use blocks_manifest::{Block, Manifest, Role, Side, TOKENIZER_FILE, same_language};
-use blocks_text::{Pair, Tokenizer};
+use blocks_text::{Pair, Tokenizer, resemblance};
 
 use super::{Args, Init};
 use crate::data::{Bitext, Sources};
 use crate::recipe::Recipe;
 use crate::resolve::Reference;
-use crate::training::{Pretraining, PretrainingText};
+use crate::training::{Pretraining, PretrainingText, read_text};
 use crate::translator::open_tokenizer;
 use crate::ui;
 use crate::workspace::Workspace;
@@ -62,14 +62,23 @@ impl Wanted {
     }
 
     pub fn text<'a>(&self, pairs: &'a [Pair]) -> Vec<&'a str> {
-        let side = |pair: &'a Pair| {
-            if self.role == Role::Encoder {
-                &pair.source
-            } else {
-                &pair.target
-            }
-        };
-        pairs.iter().map(|pair| side(pair).as_str()).collect()
+        side_of(pairs, self.role == Role::Encoder)
+    }
+
+    /// Swapped files would spoil the blocks as well as the translator.
+    fn check_not_swapped(&self, monolingual: &[String], pairs: &[Pair]) -> Result<()> {
+        const CLEAR_LEAD: f64 = 0.2;
+        let is_source = self.role == Role::Encoder;
+        let [own, other] =
+            [is_source, !is_source].map(|side| resemblance(monolingual, &side_of(pairs, side)));
+        ensure!(
+            other < own + CLEAR_LEAD,
+            "the monolingual text for `{}` looks like the {} side of the training pairs\n\
+             hint: give the source file or column first, and check the language after each `--mono`",
+            self.language,
+            if is_source { "target" } else { "source" }
+        );
+        Ok(())
     }
 
     /// On its monolingual text, and on its side of the training pairs.
@@ -108,12 +117,10 @@ impl Wanted {
         }
         let mut held_out = sources.held_out(language)?;
         held_out.extend(bitext.held_out());
-        let text = PretrainingText::read(
-            &files,
-            &self.text(&bitext.train),
-            &held_out,
-            sources.is_sample,
-        )?;
+        let mut lines = read_text(&files)?;
+        self.check_not_swapped(&lines, &bitext.train)?;
+        lines.extend(self.text(&bitext.train).into_iter().map(str::to_owned));
+        let text = PretrainingText::new(lines, &held_out, sources.is_sample);
         Pretraining::prepare(language, recipe, text, &args.training, device)
     }
 
@@ -155,9 +162,16 @@ impl Wanted {
                 fit.bytes_per_token,
                 100.0 * fit.unknown_share
             ),
-            fix: format!("check that this side is in `{language}`; if it is, run `blocks pretrain {language}` on text like it"),
+            fix: format!("check that this side is in `{language}`; if it is, run `blocks pretrain {language} --text FILE` on text like it"),
         })
     }
+}
+
+fn side_of(pairs: &[Pair], source: bool) -> Vec<&str> {
+    let sides = pairs
+        .iter()
+        .map(|pair| if source { &pair.source } else { &pair.target });
+    sides.map(String::as_str).collect()
 }
 
 pub struct Half {
@@ -200,7 +214,7 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
             ));
         } else if halves.all(|half| half.block.is_some()) {
             ui::warn(format_args!(
-                "{0} is not used, since `{language}` has a block; `blocks pretrain {language} --text {0}` makes a new one",
+                "{0} is not read, since `{language}` already has a block; `blocks pretrain {language} --text {0}` makes a new one",
                 file.display()
             ));
         }

@@ -3,6 +3,7 @@
 mod composition;
 mod halves;
 mod results;
+mod run;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -61,8 +62,13 @@ enum Init {
 }
 
 impl Args {
-    fn references(&self) -> Result<[Reference; 2]> {
-        Ok([self.src.parse()?, self.tgt.parse()?])
+    fn references(&self, workspace: &Workspace) -> Result<[Reference; 2]> {
+        // Where there is a translator `it-de`, that is not Italian as spoken in Germany.
+        let parse = |text: &str| match text.contains('-') && workspace.has_real_block(text)? {
+            true => Reference::name_or_folder(text),
+            false => text.parse(),
+        };
+        Ok([parse(&self.src)?, parse(&self.tgt)?])
     }
 
     fn layer(&self) -> Intermediate {
