@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tests the CUDA backend on an emulated GPU, in bf16 and in f32. Needs nvcc and g++, but no GPU.
 #
-#   scripts/check-cuda.sh               run the kernels' tests
+#   scripts/check-cuda.sh               run the kernels' tests, and the main job
 #   scripts/check-cuda.sh COMMAND...    run a command under the emulator instead
 #
 # EMULATED_COMPUTE_CAP is the GPU that a command sees: 90 (bf16) unless set; 75 gives f32.
@@ -38,6 +38,6 @@ cd "$root"
 for capability in 90 75; do
   echo "Emulating compute capability $capability"
   export EMULATED_COMPUTE_CAP=$capability
-  cargo test --release --features cuda -p blocks-kernels
-  cargo test --release --features cuda -p blocks-kernels --test cuda -- --ignored
+  cargo test --release --locked --features cuda --test kernels --test cuda -- --include-ignored
+  cargo test --release --locked --features cuda --test cli -- --ignored
 done

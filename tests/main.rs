@@ -4,6 +4,7 @@ mod block;
 mod common;
 mod compose;
 mod fixture;
+mod gpu;
 mod leakage;
 mod pretrain;
 mod registry;

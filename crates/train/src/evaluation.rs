@@ -1,13 +1,77 @@
 //! What a dev set says of a model.
 
-use blocks_model::{Loss, Transformer};
-use blocks_text::Batch;
+use blocks_model::{Loss, Search, SearchSettings, Transformer};
+use blocks_text::score::{self, score};
+use blocks_text::{Batch, Tokenizer};
 
 use crate::Result;
 use crate::step::parts;
 
+/// A dev set, and how weights are judged on it.
+pub struct Dev {
+    pub pairs: Batch,
+    /// With the target's tokenizer, weights are judged by their translations, and without it by
+    /// their loss. On a small bitext the loss turns up long before translations stop improving.
+    pub scored_with: Option<Tokenizer>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Validation {
+    pub loss: f64,
+    /// Of greedy translations.
+    pub chrf: Option<f64>,
+}
+
+impl Validation {
+    pub(crate) fn beats(&self, other: &Self) -> bool {
+        (self.chrf, -self.loss) > (other.chrf, -other.loss)
+    }
+}
+
+impl Dev {
+    /// What a validation costs, as the tokens of training that take as long.
+    pub(crate) fn cost(&self) -> f64 {
+        // A forward pass is a third of a step, and greedy search about half.
+        let share = if self.scored_with.is_some() {
+            5.0 / 6.0
+        } else {
+            1.0 / 3.0
+        };
+        self.pairs.size() as f64 * share
+    }
+
+    pub(crate) fn validate(&self, model: &Transformer) -> Result<Validation> {
+        let loss = dev_loss(model, &self.pairs)?;
+        let tokenizer = self.scored_with.as_ref().filter(|_| loss.is_finite());
+        let chrf = tokenizer.map(|tokenizer| greedy_chrf(model, &self.pairs, tokenizer));
+        Ok(Validation {
+            loss,
+            chrf: chrf.transpose()?,
+        })
+    }
+}
+
+fn greedy_chrf(model: &Transformer, dev: &Batch, tokenizer: &Tokenizer) -> Result<f64> {
+    let greedy = SearchSettings {
+        beam: 1,
+        ..SearchSettings::default()
+    };
+    let sources: Vec<_> = dev.sources.iter().map(<[u32]>::to_vec).collect();
+    let translations = Search::new(model, greedy)?.translate(&sources)?;
+    let hypotheses: Vec<_> = translations
+        .iter()
+        .map(|found| tokenizer.decode(&found.tokens))
+        .collect();
+    let references: Vec<_> = dev
+        .targets
+        .iter()
+        .map(|tokens| tokenizer.decode(tokens))
+        .collect();
+    Ok(score(&hypotheses, &references, score::Options::default()).chrf)
+}
+
 /// Cross-entropy a target token, in nats, with no dropout or label smoothing.
-pub fn dev_loss(model: &Transformer, dev: &Batch) -> Result<f64> {
+fn dev_loss(model: &Transformer, dev: &Batch) -> Result<f64> {
     let mut total = Loss::default();
     for loss in (model.device()).run_jobs(
         parts(model.device(), dev, model.device().concurrent_jobs()),
@@ -33,7 +97,7 @@ impl SourceUse {
     }
 }
 
-/// `matched` is the [`dev_loss`]. `None` where the dev set has no other sentence to swap in.
+/// `matched` is the dev loss. `None` where the dev set has no other sentence to swap in.
 pub fn source_use(model: &Transformer, dev: &Batch, matched: f64) -> Result<Option<SourceUse>> {
     let count = dev.targets.count();
     if count < 2 {

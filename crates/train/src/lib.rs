@@ -10,7 +10,7 @@ mod settings;
 mod speed;
 mod step;
 
-pub use evaluation::{SourceUse, dev_loss, source_use};
+pub use evaluation::{Dev, SourceUse, Validation, source_use};
 pub use run::{Observer, Outcome, Progress, Run};
 pub use schedule::Budget;
 pub use settings::{OptimizerKind, Settings};

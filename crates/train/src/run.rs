@@ -4,23 +4,19 @@ use std::time::{Duration, Instant};
 
 use blocks_kernels::Tensor;
 use blocks_model::{Loss, Transformer};
-use blocks_text::{Batch, Batches, Dataset, Position};
+use blocks_text::{Batches, Dataset, Position};
 
 use crate::schedule::Schedule;
 use crate::step::Stepper;
-use crate::{Budget, Error, Result, Settings, dev_loss};
+use crate::{Budget, Dev, Error, Result, Settings, Validation};
 
 const VALIDATIONS: f64 = 20.0;
-/// Training sees at least this many times the dev set's tokens between two validations.
-const TRAINING_A_VALIDATION: usize = 8;
+/// The most time that validations take, as a share of the time in steps.
+const VALIDATION_SHARE: f64 = 0.04;
 
 /// Hears of a run's progress; the library prints nothing.
 pub trait Observer {
     fn stepped(&mut self, progress: &Progress);
-}
-
-impl Observer for () {
-    fn stepped(&mut self, _: &Progress) {}
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -30,7 +26,7 @@ pub struct Progress {
     /// Of this step's batch.
     pub loss: Loss,
     /// Given after the steps that are validated.
-    pub dev_loss: Option<f64>,
+    pub validation: Option<Validation>,
     pub target_tokens_per_s: f64,
     pub time_left: Duration,
 }
@@ -43,15 +39,15 @@ pub struct Outcome {
     pub time: Duration,
     /// Over the time in steps, so without validation.
     pub target_tokens_per_s: f64,
-    /// The lowest, which is that of the weights that the model is left with.
-    pub dev_loss: f64,
+    /// Of the weights that the model is left with.
+    pub best: Validation,
     pub best_step: u64,
     pub stopped_early: bool,
 }
 
 struct Best {
     step: u64,
-    dev_loss: f64,
+    validation: Validation,
     /// `None` while they are still the model's own.
     weights: Option<Tensor>,
 }
@@ -66,7 +62,8 @@ struct State {
     best: Option<Best>,
     /// The schedule at the last validation.
     validated: Schedule,
-    /// Validations since the best one.
+    lowest_loss: f64,
+    /// Validations in a row that were neither the best nor the lowest in loss.
     setbacks: usize,
     /// The step to end at, once patience has run out.
     early_end: Option<u64>,
@@ -74,7 +71,7 @@ struct State {
 
 pub struct Run<'a> {
     pub data: &'a Dataset,
-    pub dev: &'a Batch,
+    pub dev: &'a Dev,
     pub settings: Settings,
     pub budget: Budget,
     /// What a step is expected to take, until the run has timed its own.
@@ -82,7 +79,7 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Leaves `model` with the weights that had the lowest dev loss.
+    /// Leaves `model` with the weights that did best on the dev set.
     pub fn train(&self, model: &mut Transformer, observer: &mut dyn Observer) -> Result<Outcome> {
         let (began, settings) = (Instant::now(), &self.settings);
         let mut batches = Batches::new(self.data, settings.seed, settings.batch_tokens);
@@ -93,6 +90,7 @@ impl Run<'_> {
             tokens_seen: 0,
             best: None,
             validated: Schedule::new(0),
+            lowest_loss: f64::INFINITY,
             setbacks: 0,
             early_end: None,
         };
@@ -114,7 +112,7 @@ impl Run<'_> {
             step_time = step_time.mul_f64(1.0 - weight) + started.elapsed().mul_f64(weight);
 
             self.plan(&mut state, step_time);
-            let dev_loss = self
+            let validation = self
                 .is_validation_due(&state)
                 .then(|| self.validate(model, &mut state));
             let planned_steps = state.schedule.planned_steps;
@@ -122,7 +120,7 @@ impl Run<'_> {
                 step,
                 planned_steps,
                 loss,
-                dev_loss: dev_loss.transpose()?,
+                validation: validation.transpose()?,
                 target_tokens_per_s: speed(state.tokens_seen, in_steps),
                 time_left: step_time.mul_f64(((planned_steps - step) as f64).min(1e12)),
             });
@@ -142,7 +140,7 @@ impl Run<'_> {
             tokens_seen: state.tokens_seen,
             time: began.elapsed(),
             target_tokens_per_s: speed(state.tokens_seen, in_steps),
-            dev_loss: best.dev_loss,
+            best: best.validation,
             best_step: best.step,
             stopped_early: state.early_end.is_some(),
         })
@@ -154,56 +152,53 @@ impl Run<'_> {
         let mut planned = state.early_end.unwrap_or(self.budget.steps);
         if let Some(deadline) = self.budget.deadline {
             let left = deadline.saturating_duration_since(Instant::now());
-            // The last validation is a forward pass: a third of training on as many tokens.
-            let steps = left.div_duration_f64(step_time) - self.dev_steps() / 3.0;
+            let steps = left.div_duration_f64(step_time) - self.validation_steps();
             planned = planned.min(schedule.step.saturating_add(steps as u64));
         }
         schedule.planned_steps = planned;
     }
 
-    /// How many batches the dev set would fill.
-    fn dev_steps(&self) -> f64 {
-        self.dev.size() as f64 / self.settings.batch_tokens as f64
+    /// How many steps take as long as a validation.
+    fn validation_steps(&self) -> f64 {
+        self.dev.cost() / self.settings.batch_tokens as f64
     }
 
     fn is_validation_due(&self, state: &State) -> bool {
         let (now, last) = (&state.schedule, &state.validated);
-        let is_cheap =
-            (now.step - last.step) as f64 >= self.dev_steps() * TRAINING_A_VALIDATION as f64;
+        let is_cheap = self.validation_steps() <= (now.step - last.step) as f64 * VALIDATION_SHARE;
         now.is_over() || (is_cheap && (now.done - last.done) * VALIDATIONS >= 1.0 - 1e-9)
     }
 
-    fn validate(&self, model: &Transformer, state: &mut State) -> Result<f64> {
-        let (dev_loss, step) = (dev_loss(model, self.dev)?, state.schedule.step);
-        if !dev_loss.is_finite() {
+    fn validate(&self, model: &Transformer, state: &mut State) -> Result<Validation> {
+        let (validation, step) = (self.dev.validate(model)?, state.schedule.step);
+        if !validation.loss.is_finite() {
             return Err(Error::Diverged { step });
         }
+        let is_best = (state.best.as_ref()).is_none_or(|best| validation.beats(&best.validation));
+        let has_improved = is_best || validation.loss < state.lowest_loss;
         state.validated = state.schedule;
-        if state
-            .best
-            .as_ref()
-            .is_some_and(|best| best.dev_loss <= dev_loss)
-        {
-            state.setbacks += 1;
-            // Much of a run's gain comes as the rate falls, so it winds down instead of stopping dead.
-            let end = step + step.div_ceil(5);
-            if state.setbacks >= self.settings.patience && end < state.schedule.planned_steps {
-                state.schedule.planned_steps = *state.early_end.get_or_insert(end);
+        state.lowest_loss = state.lowest_loss.min(validation.loss);
+        state.setbacks = if has_improved { 0 } else { state.setbacks + 1 };
+        // Much of a run's gain comes as the rate falls, so it winds down instead of stopping dead.
+        let end = step + step.div_ceil(2);
+        if state.setbacks >= self.settings.patience && end < state.schedule.planned_steps {
+            state.schedule.planned_steps = *state.early_end.get_or_insert(end);
+        }
+        if is_best {
+            // Dropped first, so that the new copy takes the old one's memory.
+            state.best = None;
+            let mut weights = None;
+            if !state.schedule.is_over() {
+                let (device, flat) = (model.device(), model.parameters.flat());
+                let copy = weights.insert(device.zeros(1, flat.cols())?);
+                device.blend(copy.view_mut(), 0.0, flat, 1.0)?;
             }
-            return Ok(dev_loss);
+            state.best = Some(Best {
+                step,
+                validation,
+                weights,
+            });
         }
-        (state.best, state.setbacks) = (None, 0);
-        let mut weights = None;
-        if !state.schedule.is_over() {
-            let (device, flat) = (model.device(), model.parameters.flat());
-            let copy = weights.insert(device.zeros(1, flat.cols())?);
-            device.blend(copy.view_mut(), 0.0, flat, 1.0)?;
-        }
-        state.best = Some(Best {
-            step,
-            dev_loss,
-            weights,
-        });
-        Ok(dev_loss)
+        Ok(validation)
     }
 }

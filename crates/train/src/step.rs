@@ -15,7 +15,7 @@ use crate::{Result, Settings};
 const CPU_PART: usize = 1024;
 const GPU_PART: usize = 16_384;
 /// Matrix products with fewer rows than this spend too long reading their weights.
-const SMALLEST_LANE: usize = 128;
+const SMALLEST_LANE: usize = 192;
 const LANE_MEMORY: usize = 1 << 30;
 
 /// Cuts a batch into parts of about equal size, as many for each of `lanes`.

@@ -7,13 +7,6 @@ use blocks_train::{OptimizerKind, Settings};
 
 use crate::options::TrainArgs;
 
-fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name)
-        .ok()
-        .and_then(|v| v.parse().ok())
-        .unwrap_or(default)
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Task {
     Pretraining,
@@ -41,12 +34,12 @@ pub fn settings(
         learning_rate: args
             .learning_rate
             .unwrap_or(rate_at_tiny * 128.0 / widest.max(128) as f32),
-        weight_decay: knob("WD", 0.1),
+        weight_decay: 0.1,
         dropout: DropoutRates::default(),
         label_smoothing: 0.1,
         batch_tokens: args
             .batch_tokens
-            .unwrap_or((data.size() / 16).clamp(256, largest_batch)),
+            .unwrap_or((data.size() / 32).clamp(256, largest_batch)),
         seed: args.seed.unwrap_or(1),
         patience: args.patience.map_or(4, usize::from),
     }
@@ -64,7 +57,7 @@ pub fn dropout(task: Task, epochs: f64) -> f32 {
 
 /// For a run with no budget.
 pub fn steps(task: Task, steps_an_epoch: f64) -> u64 {
-    const FEWEST: u64 = 500;
+    const FEWEST: u64 = 300;
     let epochs = match task {
         Task::Pretraining => 10.0,
         Task::FineTuning => 30.0,

@@ -8,7 +8,7 @@ use blocks_kernels::Device;
 use blocks_manifest::{Block, FileRecord, Intermediate, Manifest, Role, TOKENIZER_FILE};
 use blocks_model::Blueprint;
 use blocks_text::{Dataset, Noise, Objective, Sentences, Tokenizer, read_lines};
-use blocks_train::Budget;
+use blocks_train::{Budget, Dev};
 
 use super::{Destination, Overwrite, Stage, Summary, Task, new_manifest};
 use crate::data::{Fingerprints, Seen, dev_share, fingerprints, text_hash};
@@ -112,7 +112,10 @@ impl Pretraining {
         }
         let objective = recipe.objective.unwrap_or(Objective::Denoise);
         let noise = Noise::new(objective, &tokenizer);
-        let dev = Dataset::Monolingual(dev, noise.clone()).fixed();
+        let dev = Dev {
+            pairs: Dataset::Monolingual(dev, noise.clone()).fixed(),
+            scored_with: None,
+        };
         let data = (Dataset::Monolingual(train, noise), dev);
         Ok(Self {
             stage: Stage::new(Task::Pretraining, language, blueprint, data, args, device)?,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use blocks_train::{Observer, Progress};
+use blocks_train::{Observer, Progress, Validation};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::ui;
@@ -17,7 +17,7 @@ pub struct Reporter {
     subject: String,
     bar: ProgressBar,
     loss: Option<f64>,
-    dev_loss: Option<f64>,
+    validation: Option<Validation>,
     last_line: Instant,
 }
 
@@ -30,7 +30,7 @@ impl Reporter {
             subject: subject.to_owned(),
             bar: ProgressBar::new(1).with_style(style).with_prefix(verb),
             loss: None,
-            dev_loss: None,
+            validation: None,
             last_line: Instant::now(),
         }
     }
@@ -42,11 +42,15 @@ impl Observer for Reporter {
         let loss = self
             .loss
             .map_or(latest, |loss| loss + LOSS_SMOOTHING * (latest - loss));
-        (self.loss, self.dev_loss) = (Some(loss), progress.dev_loss.or(self.dev_loss));
-        let dev = self
-            .dev_loss
-            .map(|dev| format!(", dev {dev:.2}"))
-            .unwrap_or_default();
+        (self.loss, self.validation) = (Some(loss), progress.validation.or(self.validation));
+        let dev = match self.validation {
+            None => String::new(),
+            Some(Validation { loss, chrf: None }) => format!(", dev {loss:.2}"),
+            Some(Validation {
+                loss,
+                chrf: Some(chrf),
+            }) => format!(", dev {loss:.2}, dev chrF {chrf:.1}"),
+        };
         let speed = ui::count(progress.target_tokens_per_s as u64);
         let figures = format!(
             "{} left, {speed} tokens/s, loss {loss:.2}{dev}",
@@ -58,7 +62,7 @@ impl Observer for Reporter {
                 bar.set_pos(progress.step);
             });
             self.bar.set_message(format!("{}: {figures}", self.subject));
-        } else if progress.dev_loss.is_some() || self.last_line.elapsed() > QUIET {
+        } else if progress.validation.is_some() || self.last_line.elapsed() > QUIET {
             let (step, steps) = (ui::count(progress.step), ui::count(progress.planned_steps));
             ui::status(
                 self.verb,

@@ -7,8 +7,8 @@ use anyhow::Result;
 use blocks_kernels::Device;
 use blocks_manifest::Training;
 use blocks_model::{Blueprint, Transformer};
-use blocks_text::{Batch, Dataset};
-use blocks_train::{Budget, Outcome, Run, Settings, step_time};
+use blocks_text::Dataset;
+use blocks_train::{Budget, Dev, Outcome, Run, Settings, step_time};
 use serde::Serialize;
 
 use super::defaults::{self, Task};
@@ -22,7 +22,7 @@ pub struct Stage {
     pub subject: String,
     pub blueprint: Blueprint,
     pub data: Dataset,
-    pub dev: Batch,
+    pub dev: Dev,
     pub settings: Settings,
     pub step_time: Duration,
 }
@@ -34,6 +34,8 @@ pub struct Summary {
     pub seconds: f64,
     pub target_tokens_per_s: f64,
     pub dev_loss: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dev_chrf: Option<f64>,
     pub best_step: u64,
     pub stopped_early: bool,
 }
@@ -44,7 +46,8 @@ impl From<&Outcome> for Summary {
             steps: outcome.steps,
             seconds: outcome.time.as_secs_f64(),
             target_tokens_per_s: outcome.target_tokens_per_s.round(),
-            dev_loss: outcome.dev_loss,
+            dev_loss: outcome.best.loss,
+            dev_chrf: outcome.best.chrf,
             best_step: outcome.best_step,
             stopped_early: outcome.stopped_early,
         }
@@ -67,7 +70,7 @@ impl Stage {
         task: Task,
         subject: &str,
         blueprint: Blueprint,
-        (data, dev): (Dataset, Batch),
+        (data, dev): (Dataset, Dev),
         args: &TrainArgs,
         device: &Device,
     ) -> Result<Self> {
@@ -109,18 +112,23 @@ impl Stage {
         let outcome = run.train(model, &mut Reporter::new(self.task.verb(), &self.subject))?;
         model.device().trim();
         let ending = match outcome.stopped_early {
-            true => ", early because the dev loss stopped falling",
+            true => ", early because it stopped improving",
             false => "",
         };
         ui::status(
             "Trained",
             format_args!(
-                "{} in {} steps and {}{ending}; kept step {}, with dev loss {:.3}",
+                "{} in {} steps and {}{ending}; kept step {}, with dev loss {:.3}{}",
                 self.subject,
                 ui::count(outcome.steps),
                 ui::duration(outcome.time),
                 ui::count(outcome.best_step),
-                outcome.dev_loss
+                outcome.best.loss,
+                outcome
+                    .best
+                    .chrf
+                    .map(|chrf| format!(" and chrF {chrf:.1}"))
+                    .unwrap_or_default()
             ),
         );
         Ok(outcome)
@@ -145,7 +153,7 @@ impl Stage {
             seed: self.settings.seed,
             steps: outcome.steps,
             tokens_seen: outcome.tokens_seen,
-            dev_loss: outcome.dev_loss,
+            dev_loss: outcome.best.loss,
             data,
         }
     }

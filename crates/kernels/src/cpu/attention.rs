@@ -231,24 +231,34 @@ pub fn cached_attention(out: ViewMut, qkv: Qkv<View>, attention: CachedAttention
         parallel::row_parts(out, 2 * cache_rows.len() * width),
         #[inline(always)]
         |(first, mut band)| {
-            let mut scores = vec![[0.0; LANES]; attention.lists.longest().div_ceil(LANES)];
+            let span = attention.lists.longest().div_ceil(LANES);
+            let mut scores = vec![[0.0; LANES]; attention.heads * span];
+            // Cache rows are the outer loop, so that each is read once and from end to end.
             for at in 0..band.rows() {
                 let seen = &cache_rows[attention.lists.range(first + at)];
-                let scores = &mut scores[..seen.len().div_ceil(LANES)];
-                let out = band.row_mut(at);
-                out.fill(0.0);
-                for cols in (0..width)
-                    .step_by(head_width)
-                    .map(|col| col..col + head_width)
-                {
-                    let query = &qkv.queries.row(first + at)[cols.clone()];
-                    for (score, &row) in scores.as_flattened_mut().iter_mut().zip(seen) {
-                        *score = simd::dot(query, &qkv.keys.row(row as usize)[cols.clone()]);
+                let (query, out) = (qkv.queries.row(first + at), band.row_mut(at));
+                for (key, &row) in seen.iter().enumerate() {
+                    let keys = qkv.keys.row(row as usize);
+                    for head in 0..attention.heads {
+                        let cols = head * head_width..(head + 1) * head_width;
+                        scores[head * span + key / LANES][key % LANES] =
+                            simd::dot(&query[cols.clone()], &keys[cols]);
                     }
-                    softmax(scores, seen.len(), attention.scale);
-                    for (&weight, &row) in scores.as_flattened().iter().zip(seen) {
-                        let values = &qkv.values.row(row as usize)[cols.clone()];
-                        simd::add_scaled(&mut out[cols.clone()], values, weight);
+                }
+                for scores in scores.chunks_mut(span) {
+                    softmax(
+                        &mut scores[..seen.len().div_ceil(LANES)],
+                        seen.len(),
+                        attention.scale,
+                    );
+                }
+                out.fill(0.0);
+                for (key, &row) in seen.iter().enumerate() {
+                    let values = qkv.values.row(row as usize);
+                    for head in 0..attention.heads {
+                        let cols = head * head_width..(head + 1) * head_width;
+                        let weight = scores[head * span + key / LANES][key % LANES];
+                        simd::add_scaled(&mut out[cols.clone()], &values[cols], weight);
                     }
                 }
             }

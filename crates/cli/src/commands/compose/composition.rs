@@ -9,6 +9,7 @@ use blocks_manifest::fit::{self, Report, Request};
 use blocks_manifest::{Role, SOURCE_TOKENIZER_FILE, TARGET_TOKENIZER_FILE};
 use blocks_model::Blueprint;
 use blocks_text::{Batch, Dataset, Pair, Tokenizer};
+use blocks_train::Dev;
 
 use super::halves::{Half, Wanted, check_unused_flags, only_side};
 use super::{Args, Init};
@@ -129,7 +130,10 @@ impl Composition {
         let train = tokenize(&bitext.train, "training pairs", &tokenizers, &blueprint)?;
         let data = (
             Dataset::Parallel(train),
-            tokenize(&bitext.dev, "dev pairs", &tokenizers, &blueprint)?,
+            Dev {
+                pairs: tokenize(&bitext.dev, "dev pairs", &tokenizers, &blueprint)?,
+                scored_with: Some(tokenizers[1].clone()),
+            },
         );
         let task = match args.init {
             Init::Enc2dec => Task::FineTuning,

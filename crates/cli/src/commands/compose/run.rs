@@ -65,7 +65,7 @@ impl Composition {
             .iter()
             .try_for_each(|block| model.take_weights(block))?;
         let outcome = self.stage.train(&mut model, self.plan.next_budget())?;
-        let source_use = source_use(&model, &self.stage.dev, outcome.dev_loss)?;
+        let source_use = source_use(&model, &self.stage.dev.pairs, outcome.best.loss)?;
         let translator = Translator {
             model,
             tokenizers: self.tokenizers,
