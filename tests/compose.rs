@@ -182,29 +182,16 @@ fn a_vocabulary_that_fits_badly_is_unwise() {
     assert_contains(finding["fix"].as_str().unwrap(), "blocks pretrain it");
 }
 
-/// The pairs are misaligned, so the only thing to learn past the words' frequencies is noise.
 #[test]
-fn a_model_that_ignores_its_source_says_so_and_stops_early_with_its_best_weights() {
+fn a_model_that_ignores_its_source_says_so() {
     let sandbox = Sandbox::with_task();
-    sandbox.write("data/train.it-de.it", lines(0, 0..60));
+    // Misaligned, so that a source says nothing of its target.
     sandbox.write(
         "data/train.it-de.de",
-        lines(1, (0..60).map(|n| 1000 + n * n % 2999)),
+        lines(1, (0..600).map(|n| 1000 + n * n % 2999)),
     );
-    sandbox.write_pairs("data/dev.it-de", 3000..3100);
-    let flags = "--init rnd2rnd --max-steps 400 --patience 2 --dropout 0 --json";
-    let run = sandbox.ok(&format!("{COMPOSE} {flags}"));
-    let results: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    let run = sandbox.ok(&format!("{COMPOSE} --init rnd2rnd --max-steps 40"));
     assert_contains(&run.stderr, "warning: it-de-rnd2rnd ignores its source");
-    assert_eq!(results["stopped_early"], true);
-    assert!(
-        results["best_step"].as_u64() < results["steps"].as_u64()
-            && results["steps"].as_u64() < Some(400)
-    );
-    // Measured on the weights that were kept: the last ones would be far worse.
-    let gap = results["dev_loss_with_wrong_sources"].as_f64().unwrap()
-        - results["dev_loss"].as_f64().unwrap();
-    assert!(gap.abs() < 0.1, "{results}");
 }
 
 #[test]

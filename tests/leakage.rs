@@ -70,10 +70,10 @@ fn a_dev_set_is_held_out_of_sentences_that_the_blocks_have_not_seen() {
     sandbox.write_pairs("test", 85..95);
     let run = sandbox.ok(&format!("{compose} --test test.it test.de"));
     assert_contains(&run.stderr, "5 of the 10 test pairs");
-    sandbox.write_pairs("other", 95..105);
+    sandbox.write_pairs("other", 0..10);
     let evaluated = sandbox.ok("evaluate it-de --test other.it other.de --beam 1");
     assert_contains(
         &evaluated.stderr,
-        "of the 10 test pairs have a sentence that was seen",
+        "10 of the 10 test pairs have a sentence that was seen",
     );
 }

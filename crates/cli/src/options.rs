@@ -89,7 +89,7 @@ pub struct TrainArgs {
     /// On embeddings and sublayer outputs [default: chosen from the number of epochs]
     #[arg(long, value_name = "RATE", value_parser = fraction)]
     pub dropout: Option<f32>,
-    /// Validations without a new best before training winds down [default: 4]
+    /// Validations without a new best before training winds down [default: 5]
     #[arg(long, value_name = "N")]
     pub patience: Option<NonZeroUsize>,
     /// Decides the first weights, the order of the data, noise and dropout [default: 1]

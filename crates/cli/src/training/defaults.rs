@@ -1,4 +1,4 @@
-//! The settings that a user did not give. `docs/training.md` lists them, and how they were chosen.
+//! The settings that a user did not give. `docs/benchmarks.md` has the runs that they were chosen by.
 
 use blocks_kernels::Device;
 use blocks_model::{Blueprint, DropoutRates};
@@ -17,6 +17,7 @@ pub enum Task {
 
 /// With no dropout yet, which depends on how many steps there turn out to be time for.
 pub fn settings(
+    task: Task,
     args: &TrainArgs,
     device: &Device,
     blueprint: &Blueprint,
@@ -24,9 +25,10 @@ pub fn settings(
 ) -> Settings {
     let optimizer = args.optimizer.unwrap_or(OptimizerKind::Muon);
     let widest = (blueprint.encoder.architecture.hidden).max(blueprint.decoder.architecture.hidden);
-    let rate_at_tiny = match optimizer {
-        OptimizerKind::Muon => 7e-3,
-        OptimizerKind::Adam => 3e-3,
+    let rate_at_tiny = match (optimizer, task) {
+        (OptimizerKind::Adam, _) => 3e-3,
+        (OptimizerKind::Muon, Task::FineTuning) => 5e-3,
+        (OptimizerKind::Muon, _) => 7e-3,
     };
     let largest_batch = if device.is_gpu() { 4096 } else { 2048 };
     Settings {
@@ -41,7 +43,7 @@ pub fn settings(
             .batch_tokens
             .unwrap_or((data.size() / 32).clamp(256, largest_batch)),
         seed: args.seed.unwrap_or(1),
-        patience: args.patience.map_or(4, usize::from),
+        patience: args.patience.map_or(5, usize::from),
     }
 }
 
@@ -49,7 +51,8 @@ pub fn settings(
 pub fn dropout(task: Task, epochs: f64) -> f32 {
     let (least, most, epochs_for_most) = match task {
         Task::Pretraining => (0.0, 0.1, 20.0),
-        Task::FineTuning | Task::FromScratch => (0.05, 0.3, 40.0),
+        Task::FineTuning => (0.1, 0.3, 90.0),
+        Task::FromScratch => (0.1, 0.3, 60.0),
     };
     let rate = least + (most - least) * (epochs / epochs_for_most).min(1.0);
     (rate * 100.0).round() as f32 / 100.0
@@ -60,8 +63,8 @@ pub fn steps(task: Task, steps_an_epoch: f64) -> u64 {
     const FEWEST: u64 = 300;
     let epochs = match task {
         Task::Pretraining => 10.0,
-        Task::FineTuning => 30.0,
-        Task::FromScratch => 60.0,
+        Task::FineTuning => 20.0,
+        Task::FromScratch => 40.0,
     };
     ((epochs * steps_an_epoch) as u64).max(FEWEST)
 }

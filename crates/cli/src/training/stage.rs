@@ -74,7 +74,7 @@ impl Stage {
         args: &TrainArgs,
         device: &Device,
     ) -> Result<Self> {
-        let settings = defaults::settings(args, device, &blueprint, &data);
+        let settings = defaults::settings(task, args, device, &blueprint, &data);
         Ok(Self {
             task,
             subject: subject.to_owned(),

@@ -1,0 +1,117 @@
+use std::time::{Duration, Instant};
+
+use blocks_kernels::Device;
+use blocks_manifest::{Intermediate, Side, Size, VocabularyKind};
+use blocks_model::{Blueprint, DropoutRates, Transformer};
+use blocks_text::{Batch, Dataset, Tokenizer};
+use blocks_train::{
+    Budget, Dev, Error, Observer, OptimizerKind, Outcome, Progress, Run, Settings, Validation,
+};
+
+struct Log(Vec<(u64, Validation)>);
+
+impl Observer for Log {
+    fn stepped(&mut self, progress: &Progress) {
+        self.0
+            .extend(progress.validation.map(|found| (progress.step, found)));
+    }
+}
+
+/// A run whose dev pairs contradict its training pairs, so that it soon gets worse on them.
+struct Overfitting {
+    model: Transformer,
+    data: Dataset,
+    dev: Dev,
+    log: Log,
+}
+
+impl Overfitting {
+    fn new(by_chrf: bool) -> Self {
+        let tokenizer = Tokenizer::learn(VocabularyKind::Bpe, 260, "en", &["a b".into()]).unwrap();
+        let side = |architecture| Side {
+            language: "en".into(),
+            vocabulary: tokenizer.vocabulary("tokenizer.json"),
+            architecture,
+        };
+        let blueprint = Blueprint {
+            encoder: side(Size::Tiny.encoder()),
+            intermediate: Intermediate::None,
+            decoder: side(Size::Tiny.decoder()),
+        };
+        let pairs = |pairs: &[(&str, &str)]| -> Batch {
+            pairs
+                .iter()
+                .map(|(source, target)| (tokenizer.encode(source), tokenizer.encode(target)))
+                .collect()
+        };
+        Self {
+            model: Transformer::random(&Device::cpu(), blueprint, 1).unwrap(),
+            data: Dataset::Parallel(pairs(&[("a", "abc"), ("b", "cde"), ("c", "efa")])),
+            dev: Dev {
+                pairs: pairs(&[("a", "cde")]),
+                scored_with: by_chrf.then(|| tokenizer.clone()),
+            },
+            log: Log(Vec::new()),
+        }
+    }
+
+    fn train(
+        &mut self,
+        steps: u64,
+        deadline: Option<Instant>,
+        learning_rate: f32,
+    ) -> Result<Outcome, Error> {
+        let run = Run {
+            data: &self.data,
+            dev: &self.dev,
+            settings: Settings {
+                optimizer: OptimizerKind::Adam,
+                learning_rate,
+                weight_decay: 0.0,
+                dropout: DropoutRates::default(),
+                label_smoothing: 0.0,
+                batch_tokens: 30,
+                seed: 1,
+                patience: 2,
+            },
+            budget: Budget { steps, deadline },
+            step_time: Duration::from_millis(1),
+        };
+        run.train(&mut self.model, &mut self.log)
+    }
+}
+
+#[test]
+fn a_run_that_stops_improving_ends_early_with_its_best_weights() {
+    for by_chrf in [false, true] {
+        let mut run = Overfitting::new(by_chrf);
+        let outcome = run.train(200, None, 1e-3).unwrap();
+        assert!(outcome.stopped_early && outcome.steps < 200, "{outcome:?}");
+        let rank = |(_, found): &&(u64, Validation)| (found.chrf, -found.loss);
+        let best = run
+            .log
+            .0
+            .iter()
+            .max_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap());
+        assert_eq!(best, Some(&(outcome.best_step, outcome.best)));
+        assert!(outcome.best_step < outcome.steps && outcome.best.chrf.is_some() == by_chrf);
+        assert_eq!(
+            run.model.loss(&run.dev.pairs.pairs()).unwrap().mean(),
+            outcome.best.loss
+        );
+    }
+}
+
+#[test]
+fn a_deadline_that_has_passed_leaves_no_steps() {
+    let outcome = Overfitting::new(false)
+        .train(u64::MAX, Some(Instant::now()), 1e-3)
+        .unwrap();
+    assert!(outcome.steps == 0 && outcome.best.loss > 4.0, "{outcome:?}");
+}
+
+#[test]
+fn a_loss_that_is_not_finite_is_an_error() {
+    let error = Overfitting::new(true).train(20, None, 1e30).unwrap_err();
+    assert!(matches!(error, Error::Diverged { .. }), "{error}");
+}
