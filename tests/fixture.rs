@@ -57,6 +57,8 @@ impl Toy {
             special: SpecialIds {
                 start: 0,
                 end: 1,
+                opening: None,
+                closing: None,
                 mask: None,
                 unknown: None,
                 pad: None,
@@ -76,6 +78,7 @@ impl Toy {
                 architecture: Size::Tiny.encoder(),
             }),
             decoder: None,
+            imported: None,
             training: None,
             parents: Vec::new(),
             scores: None,

@@ -38,6 +38,9 @@ pub struct Architecture {
     pub embedding_scale: f64,
     /// The longest sentence in tokens, its end token included.
     pub max_tokens: usize,
+    /// Only where positions are relative.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distances: Option<Distances>,
     /// What only a decoder has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decoding: Option<Decoding>,
@@ -52,6 +55,19 @@ pub struct Decoding {
     /// Whether the output layer is the embedding table.
     pub tied_output: bool,
     pub output_bias: bool,
+    /// What the output layer's input is multiplied by, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_scale: Option<f64>,
+}
+
+/// How T5 sorts the distance between two tokens into buckets, each with a learned bias a head.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Distances {
+    /// An encoder gives half of them to each direction.
+    pub buckets: usize,
+    /// From this distance on, all fall into the last bucket.
+    pub farthest: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -93,7 +109,11 @@ pub enum Positions {
     SinusoidHalves,
     /// Sine and cosine in turn; frequency `i` is `10000^(-2i / hidden)`.
     SinusoidInterleaved,
+    /// All sines, then all cosines; frequency `i` is `10000^(-2i / hidden)`.
+    SinusoidSplit,
     Learned,
+    /// Nothing is added to the embeddings; self-attention has a bias by [`Distances`].
+    Relative,
 }
 
 /// The named shapes.
@@ -145,6 +165,7 @@ impl Size {
             scaled_attention: true,
             embedding_scale: (hidden as f64).sqrt(),
             max_tokens: 256,
+            distances: None,
             decoding: None,
         }
     }
@@ -156,6 +177,7 @@ impl Size {
             cross_width: stack.hidden,
             tied_output: true,
             output_bias: false,
+            output_scale: None,
         };
         Architecture {
             decoding: Some(decoding),

@@ -38,6 +38,9 @@ pub struct Manifest {
     pub encoder: Option<Side>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decoder: Option<Side>,
+    /// The checkpoint that it was converted from, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
     /// Absent for weights that were trained elsewhere.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub training: Option<Training>,
@@ -130,6 +133,17 @@ pub struct Training {
     pub data: BTreeMap<String, String>,
 }
 
+/// A checkpoint of another tool's. It holds no path.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Imported {
+    /// Its `model_type`, such as `bert`.
+    pub family: String,
+    /// `hf:OWNER/REPO@COMMIT`; absent for a local folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+}
+
 /// A block that a translator was composed from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -138,6 +152,11 @@ pub struct Parent {
     pub name: String,
     pub version: Version,
     pub digest: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub license: Option<String>,
+    /// Where it was pulled from, pinned to a commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
 }
 
 impl Parent {

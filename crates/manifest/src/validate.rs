@@ -6,8 +6,8 @@ use semver::Version;
 
 use crate::names::is_plain_name;
 use crate::{
-    Architecture, CARD_FILE, Error, FORMAT, MANIFEST_FILE, Manifest, Positions, Result, Role, Side,
-    WEIGHTS_FILE, check_name, is_sha256, parse_language,
+    Architecture, CARD_FILE, Distances, Error, FORMAT, MANIFEST_FILE, Manifest, Positions, Result,
+    Role, Side, WEIGHTS_FILE, check_name, is_sha256, parse_language,
 };
 
 // Far above any real model, and low enough that no product of dimensions overflows.
@@ -103,6 +103,8 @@ impl Manifest {
         for (field, id) in [
             ("special.start", Some(special.start)),
             ("special.end", Some(special.end)),
+            ("special.opening", special.opening),
+            ("special.closing", special.closing),
             ("special.mask", special.mask),
             ("special.unknown", special.unknown),
             ("special.pad", special.pad),
@@ -111,6 +113,17 @@ impl Manifest {
                 check_range(&key(field), id as usize, 0, vocabulary.size - 1)?;
             }
         }
+        check_range(
+            &format!("{role}.architecture.max_tokens"),
+            side.architecture.max_tokens,
+            special.added() + 1,
+            LONGEST,
+        )?;
+        require(
+            role == Role::Encoder || special.closing.is_none(),
+            &key("special.closing"),
+            "is for encoders only",
+        )?;
         check_architecture(role, &side.architecture)
     }
 
@@ -138,12 +151,13 @@ fn check_architecture(role: Role, stack: &Architecture) -> Result<()> {
         ("heads", stack.heads, 1, DEEPEST),
         ("head_width", stack.head_width, 1, WIDEST),
         ("filter", stack.filter, 1, WIDEST),
-        ("max_tokens", stack.max_tokens, 2, LONGEST),
         ("position_offset", stack.position_offset, 0, LONGEST),
     ] {
         check_range(&key(field), value, least, most)?;
     }
+    let output_scale = stack.decoding.as_ref().and_then(|it| it.output_scale);
     for (field, value) in [
+        ("decoding.output_scale", output_scale.unwrap_or(1.0)),
         ("norm_epsilon", stack.norm_epsilon),
         ("embedding_scale", stack.embedding_scale),
     ] {
@@ -153,10 +167,21 @@ fn check_architecture(role: Role, stack: &Architecture) -> Result<()> {
             format_args!("must be a positive number, not {value}"),
         )?;
     }
-    if matches!(
-        stack.positions,
-        Positions::SinusoidHalves | Positions::SinusoidInterleaved
-    ) {
+    require(
+        stack.distances.is_some() == (stack.positions == Positions::Relative),
+        &key("distances"),
+        "is required where positions are `relative`, and allowed nowhere else",
+    )?;
+    if let Some(Distances { buckets, farthest }) = stack.distances {
+        check_range(&key("distances.buckets"), buckets, 4, DEEPEST)?;
+        check_range(
+            &key("distances.farthest"),
+            farthest,
+            buckets / 2 + 1,
+            LONGEST,
+        )?;
+    }
+    if !matches!(stack.positions, Positions::Learned | Positions::Relative) {
         require(
             stack.hidden >= 4 && stack.hidden.is_multiple_of(2),
             &key("hidden"),

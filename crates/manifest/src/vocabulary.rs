@@ -27,6 +27,8 @@ pub enum VocabularyKind {
     Bpe,
     /// The cross-connection paper's.
     WordPiece,
+    /// Only imported blocks have it. A word's first token starts with `▁`.
+    SentencePiece,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -36,6 +38,8 @@ pub enum Normalization {
     Nfc,
     /// Cedilla `ş ţ` become comma-below `ș ț`.
     RomanianComma,
+    /// An imported tokenizer's own steps, which its file lists.
+    Imported,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +48,12 @@ pub struct SpecialIds {
     /// The decoder's first input, in training and in search alike.
     pub start: u32,
     pub end: u32,
+    /// Stands before a sentence's ids. A decoder is given it after `start`, and never chooses it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opening: Option<u32>,
+    /// An encoder reads it after `end`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closing: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mask: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,12 +64,29 @@ pub struct SpecialIds {
 }
 
 impl SpecialIds {
+    /// How many tokens a stack reads besides a sentence's own.
+    pub fn added(&self) -> usize {
+        1 + self.opening.iter().chain(&self.closing).count()
+    }
+}
+
+impl Vocabulary {
     /// The ids that never belong in a translation.
+    ///
+    /// A SentencePiece model has learned to write the unknown token for a character that it
+    /// lacks. Forbidding that would derail the rest of the sentence.
     pub fn never_written(&self) -> impl Iterator<Item = u32> {
-        let end = self.end;
-        [Some(self.start), self.mask, self.unknown, self.pad]
-            .into_iter()
-            .flatten()
-            .filter(move |&id| id != end)
+        let special = self.special;
+        let unknown = (special.unknown).filter(|_| self.kind != VocabularyKind::SentencePiece);
+        [
+            Some(special.start),
+            special.opening,
+            special.mask,
+            unknown,
+            special.pad,
+        ]
+        .into_iter()
+        .flatten()
+        .filter(move |&id| id != special.end)
     }
 }

@@ -146,7 +146,7 @@ impl<'m> Search<'m> {
         )?;
 
         let mut bans = vec![0.0; vocabulary.size];
-        for id in vocabulary.special.never_written() {
+        for id in vocabulary.never_written() {
             bans[id as usize] = f32::NEG_INFINITY;
         }
         let mut penalty = device.zeros(1, vocabulary.size)?;

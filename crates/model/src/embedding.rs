@@ -96,7 +96,8 @@ pub(crate) fn sinusoids(device: &Device, stack: &Architecture) -> Result<Option<
     let (last_frequency, spacing, to_cosine) = match stack.positions {
         Positions::SinusoidHalves => (half.saturating_sub(1).max(1), 1, half),
         Positions::SinusoidInterleaved => (half, 2, 1),
-        Positions::Learned => return Ok(None),
+        Positions::SinusoidSplit => (half, 1, half),
+        Positions::Learned | Positions::Relative => return Ok(None),
     };
     let positions = stack.position_offset + stack.max_tokens;
     let mut values = vec![0.0; positions * stack.hidden];

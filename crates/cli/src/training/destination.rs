@@ -153,6 +153,7 @@ pub fn new_manifest(name: &str, role: Role, blueprint: &Blueprint, sample: bool)
         intermediate: (role == Role::Translator).then_some(blueprint.intermediate),
         encoder: (role != Role::Decoder).then(|| blueprint.encoder.clone()),
         decoder: (role != Role::Encoder).then(|| blueprint.decoder.clone()),
+        imported: None,
         training: None,
         parents: Vec::new(),
         scores: None,

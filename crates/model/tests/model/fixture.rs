@@ -35,6 +35,8 @@ fn side(language: &str, size: usize, architecture: Architecture) -> Side {
         special: SpecialIds {
             start: START,
             end: END,
+            opening: None,
+            closing: None,
             mask: Some(3),
             unknown: None,
             pad: Some(0),
@@ -56,6 +58,7 @@ fn narrow(hidden: usize) -> Architecture {
         filter: 40,
         embedding_scale: (hidden as f64).sqrt(),
         max_tokens: 24,
+        distances: None,
         ..Size::Tiny.encoder()
     }
 }
@@ -67,6 +70,7 @@ fn blueprint(
     tied: bool,
 ) -> Blueprint {
     let decoding = Some(Decoding {
+        output_scale: None,
         cross_width: decoder.hidden,
         tied_output: tied,
         output_bias: !tied,

@@ -23,6 +23,7 @@ fn save(model: &Transformer, role: Role, dir: &Path) -> Block {
         intermediate: (role == Role::Translator).then_some(blueprint.intermediate),
         encoder: (role != Role::Decoder).then_some(blueprint.encoder),
         decoder: (role != Role::Encoder).then_some(blueprint.decoder),
+        imported: None,
         training: None,
         parents: Vec::new(),
         scores: None,

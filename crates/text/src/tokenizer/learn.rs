@@ -34,6 +34,8 @@ pub(super) fn special_ids(kind: VocabularyKind) -> SpecialIds {
         start: 1,
         end: 2,
         mask: Some(3),
+        opening: None,
+        closing: None,
         unknown: (kind == VocabularyKind::WordPiece).then_some(4),
     }
 }
@@ -65,7 +67,7 @@ fn assemble(
     let pre_tokenizer = pipeline::pre_tokenizer(kind);
     let pieces = count_pieces(lines, &normalizer, &pre_tokenizer)?;
     let model: ModelWrapper = match kind {
-        VocabularyKind::Bpe => learn_bpe(pieces, size)?.into(),
+        VocabularyKind::Bpe | VocabularyKind::SentencePiece => learn_bpe(pieces, size)?.into(),
         VocabularyKind::WordPiece => learn_word_piece(pieces, size)?.into(),
     };
     let mut tokenizer = tokenizers::Tokenizer::new(model);

@@ -26,6 +26,7 @@ pub(super) fn normalizer(kind: VocabularyKind, steps: &[Normalization]) -> Norma
     for step in steps {
         match step {
             Normalization::Nfc => normalizers.push(json!({"type": "NFC"})),
+Normalization::Imported => {}
             Normalization::RomanianComma => normalizers.extend(
                 [("ş", "ș"), ("ţ", "ț"), ("Ş", "Ș"), ("Ţ", "Ț")].map(|(cedilla, comma)| {
                     json!({"type": "Replace", "pattern": {"String": cedilla}, "content": comma})
@@ -42,7 +43,7 @@ pub(super) fn normalizer(kind: VocabularyKind, steps: &[Normalization]) -> Norma
 
 pub(super) fn pre_tokenizer(kind: VocabularyKind) -> PreTokenizerWrapper {
     let steps = match kind {
-        VocabularyKind::Bpe => [isolate(RUNS), byte_level()],
+        VocabularyKind::Bpe | VocabularyKind::SentencePiece => [isolate(RUNS), byte_level()],
         VocabularyKind::WordPiece => [json!({"type": "BertPreTokenizer"}), isolate(r"\p{Han}")],
     };
     step(json!({"type": "Sequence", "pretokenizers": steps}))
@@ -50,7 +51,7 @@ pub(super) fn pre_tokenizer(kind: VocabularyKind) -> PreTokenizerWrapper {
 
 pub(super) fn decoder(kind: VocabularyKind, language: &str) -> DecoderWrapper {
     let steps = match kind {
-        VocabularyKind::Bpe => vec![
+        VocabularyKind::Bpe | VocabularyKind::SentencePiece => vec![
             byte_level(),
             json!({"type": "Strip", "content": " ", "start": 1, "stop": 0}),
         ],

@@ -26,7 +26,7 @@ impl Tokenizer {
     pub fn word_starts(&self) -> Vec<bool> {
         let starts_word = |mut token: Vec<u8>| match self.kind {
             VocabularyKind::WordPiece => !token.starts_with(CONTINUATION.as_bytes()),
-            VocabularyKind::Bpe => {
+            VocabularyKind::Bpe | VocabularyKind::SentencePiece => {
                 // Completes a cut-off character to a neighbour, most likely of the same script.
                 token.extend([0xa0; 3]);
                 WORD_START.is_match(&token)
@@ -41,7 +41,9 @@ impl Tokenizer {
             let token = self.inner.id_to_token(id).unwrap_or_default();
             match self.kind {
                 VocabularyKind::WordPiece => token.into_bytes(),
-                VocabularyKind::Bpe => token.chars().filter_map(byte_of).collect(),
+                VocabularyKind::Bpe | VocabularyKind::SentencePiece => {
+                    token.chars().filter_map(byte_of).collect()
+                }
             }
         })
     }

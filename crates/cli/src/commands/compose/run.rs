@@ -134,5 +134,7 @@ fn parent(manifest: &Manifest) -> Parent {
         name: manifest.name.clone(),
         version: manifest.version.clone(),
         digest: manifest.digest(),
+        license: manifest.license.clone(),
+        source: None,
     }
 }

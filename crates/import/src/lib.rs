@@ -1,0 +1,1 @@
+//! Turns checkpoints of transformers into blocks.
