@@ -49,11 +49,12 @@ def test_logits_equal_pytorchs_on_trained_weights(programs, workspace, model):
     lines = list(zip(sample("it"), sample("de"), strict=True))[:12]
     pairs = [(model.source.encode(it).ids, model.target.encode(de).ids) for it, de in lines]
     command = [programs["logits"], workspace / "blocks/it-de"]
-    found = json.loads(subprocess.check_output(command, input=json.dumps(pairs), text=True))
+    printed = subprocess.check_output(command, input=json.dumps(pairs).encode())
+    found = torch.frombuffer(bytearray(printed), dtype=torch.float32)
     expected = torch.cat([model.logits(*pair) for pair in pairs]).flatten()
     assert model.weights["intermediate.layers.0.feed_forward.output.weight"].any()
-    assert (torch.tensor(found) - expected).norm() / expected.norm() < 1e-5
-    assert (torch.tensor(found) - expected).abs().max() < 1e-4
+    assert (found - expected).norm() / expected.norm() < 1e-5
+    assert (found - expected).abs().max() < 1e-4
 
 
 def test_greedy_translations_equal_pytorchs(blocks, model):

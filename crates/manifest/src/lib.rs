@@ -23,5 +23,5 @@ pub use error::{Error, Result};
 pub use manifest::*;
 pub use names::{check_name, parse_language, same_language};
 pub use vocabulary::*;
-pub use weights::tokenizer_binding_key;
+pub use weights::{WeightsFile, tokenizer_binding_key};
 pub use write::sync_folder;

@@ -1,11 +1,12 @@
-//! What can be learned from a safetensors file without loading a tensor.
+//! A safetensors file, read in constant memory.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use safetensors::Dtype;
-use safetensors::tensor::Metadata;
+use safetensors::tensor::{Metadata, TensorInfo};
 
 use crate::{Error, Result, Role};
 
@@ -18,11 +19,13 @@ pub fn tokenizer_binding_key(role: Role) -> String {
     format!("{role}.tokenizer_sha256")
 }
 
-/// A safetensors file that has been read as far as its first tensor.
-pub(crate) struct WeightsFile {
+/// A safetensors file whose header has been read. Its tensors' shapes account for its size.
+pub struct WeightsFile {
     path: PathBuf,
     file: File,
     header: Metadata,
+    /// Where the first tensor's bytes start.
+    data_start: u64,
 }
 
 impl WeightsFile {
@@ -57,6 +60,7 @@ impl WeightsFile {
             path: path.to_owned(),
             file,
             header,
+            data_start: 8 + length,
         })
     }
 
@@ -68,25 +72,60 @@ impl WeightsFile {
             .get(&tokenizer_binding_key(role))
     }
 
+    /// Each tensor's type and shape, by its name.
+    pub fn tensors(&self) -> HashMap<String, &TensorInfo> {
+        self.header.tensors()
+    }
+
+    /// Gives `take` the values of an `f32` tensor in order, a chunk at a time.
+    pub fn read_f32<E: From<Error>>(
+        &mut self,
+        tensor: &str,
+        mut take: impl FnMut(&[f32]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let info = (self.header.info(tensor)).filter(|info| info.dtype == Dtype::F32);
+        let info = info.ok_or_else(|| Error::Weights {
+            path: self.path.clone(),
+            problem: format!("it has no F32 tensor `{tensor}`"),
+        })?;
+        let mut values = Vec::new();
+        self.read_chunks(info, |bytes| {
+            values.clear();
+            values.extend(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes));
+            take(&values)
+        })
+    }
+
     /// Refuses NaN and infinity in `f32` tensors, in constant memory.
-    pub fn check_finite(mut self) -> Result<()> {
-        let mut tensors: Vec<_> = self.header.tensors().into_iter().collect();
+    pub fn check_finite(self) -> Result<()> {
+        let mut tensors: Vec<_> = self.tensors().into_iter().collect();
+        tensors.retain(|(_, info)| info.dtype == Dtype::F32);
         tensors.sort_by_key(|(_, info)| info.data_offsets);
-        let mut buffer = vec![0; CHUNK];
-        for (tensor, info) in tensors {
-            let (start, end) = info.data_offsets;
-            for offset in (start..end).step_by(CHUNK) {
-                let chunk = &mut buffer[..CHUNK.min(end - offset)];
-                self.file
-                    .read_exact(chunk)
-                    .map_err(Error::io("read", &self.path))?;
-                if info.dtype == Dtype::F32 && !all_finite(chunk) {
-                    return Err(Error::NotFinite {
-                        path: self.path,
-                        tensor,
-                    });
-                }
-            }
+        tensors.into_iter().try_for_each(|(tensor, info)| {
+            self.read_chunks(info, |bytes| match all_finite(bytes) {
+                true => Ok(()),
+                false => Err(Error::NotFinite {
+                    path: self.path.clone(),
+                    tensor: tensor.clone(),
+                }),
+            })
+        })
+    }
+
+    /// Gives `take` the bytes of one of its tensors in order, a chunk at a time.
+    pub fn read_chunks<E: From<Error>>(
+        &self,
+        tensor: &TensorInfo,
+        mut take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let ((start, end), mut file) = (tensor.data_offsets, &self.file);
+        let mut buffer = vec![0; CHUNK.min(end - start)];
+        for offset in (start..end).step_by(CHUNK) {
+            let chunk = &mut buffer[..CHUNK.min(end - offset)];
+            file.seek(SeekFrom::Start(self.data_start + offset as u64))
+                .and_then(|_| file.read_exact(chunk))
+                .map_err(Error::io("read", &self.path))?;
+            take(chunk)?;
         }
         Ok(())
     }

@@ -258,7 +258,7 @@ impl<'m> Search<'m> {
 }
 
 /// Works on bands of rows, so that both sides stay in cache.
-fn transpose(values: &[f32], cols: usize) -> Vec<f32> {
+pub fn transpose(values: &[f32], cols: usize) -> Vec<f32> {
     const BAND: usize = 16;
     let rows = values.len() / cols;
     let mut turned = vec![0.0; values.len()];

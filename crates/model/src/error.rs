@@ -8,12 +8,6 @@ pub enum Error {
     Kernel(#[from] blocks_kernels::Error),
     #[error(transparent)]
     Block(#[from] blocks_manifest::Error),
-    #[error("cannot read {}", path.display())]
-    Read {
-        path: PathBuf,
-        #[source]
-        cause: Box<dyn std::error::Error + Send + Sync>,
-    },
     #[error("{} does not match its manifest: {fault}", path.display())]
     Tensors { path: PathBuf, fault: String },
     #[error("{block} is not a translator: it has no {missing}\nhint: `blocks compose` makes one")]
@@ -21,6 +15,8 @@ pub enum Error {
         block: String,
         missing: &'static str,
     },
+    #[error("the manifest lacks the table `[{0}]`, which its role calls for")]
+    Incomplete(&'static str),
     #[error("{block} has another {role} than the model that is to take it")]
     OtherSide {
         block: String,

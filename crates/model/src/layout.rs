@@ -2,6 +2,13 @@
 
 use std::ops::Range;
 
+use blocks_kernels::derive_key;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+
+use crate::Result;
+
 /// A tensor's number in its layout.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Param(usize);
@@ -48,18 +55,47 @@ impl TensorSpec {
         }
     }
 
+    /// What a new model starts with. It depends on the seed and the tensor, not on the rest of
+    /// the model.
+    pub fn initial_values(&self, seed: u64) -> Vec<f32> {
+        let key = (self.name.bytes()).fold(seed, |key, byte| derive_key(key, byte.into()));
+        let mut random = ChaCha8Rng::seed_from_u64(key);
+        let draw = |_| match self.init {
+            Init::Constant(value) => value,
+            Init::Normal { deviation } => deviation * random.sample::<f32, _>(StandardNormal),
+            Init::Uniform { bound } => random.random_range(-bound..bound),
+        };
+        (0..self.elements()).map(draw).collect()
+    }
+
     /// Its elements and the zeros that keep the next tensor on a cache line.
     fn span(&self) -> usize {
         self.elements().next_multiple_of(64)
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Layout {
     tensors: Vec<TensorSpec>,
 }
 
 impl Layout {
+    /// The layout of the tensors that `add_all` adds, and what it returns.
+    pub(crate) fn build<T>(add_all: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Self)> {
+        let mut layout = Self {
+            tensors: Vec::new(),
+        };
+        let built = add_all(&mut layout)?;
+        let mut by_kind: Vec<_> = layout.tensors.iter_mut().collect();
+        by_kind.sort_by_key(|tensor| tensor.kind);
+        let mut end = 0;
+        for tensor in by_kind {
+            tensor.offset = end;
+            end += tensor.span();
+        }
+        Ok((built, layout))
+    }
+
     pub fn tensors(&self) -> &[TensorSpec] {
         &self.tensors
     }
@@ -93,18 +129,14 @@ impl Layout {
         (rows, cols): (usize, usize),
         init: Init,
     ) -> Param {
-        let added = TensorSpec {
+        self.tensors.push(TensorSpec {
             name,
             kind,
             rows,
             cols,
-            offset: self.range_of(kind).end,
+            offset: 0,
             init,
-        };
-        for later in self.tensors.iter_mut().filter(|other| other.kind > kind) {
-            later.offset += added.span();
-        }
-        self.tensors.push(added);
+        });
         Param(self.tensors.len() - 1)
     }
 

@@ -10,14 +10,16 @@ mod layers;
 mod layout;
 mod output;
 mod parameters;
+mod sinusoids;
 mod stack;
 mod transformer;
 mod weights;
 
-pub use beam::{Search, SearchSettings, Translation};
+pub use beam::{Search, SearchSettings, Translation, transpose};
 pub use error::{Error, Result};
 pub use graph::{DropoutRates, Noise};
 pub use layout::{Layout, TensorKind, TensorSpec};
 pub use output::{Loss, LossSettings};
 pub use parameters::{Gradients, Parameters};
 pub use transformer::{Blueprint, Example, Transformer};
+pub use weights::{check_tensors, tensors_of, write_weights};

@@ -1,11 +1,9 @@
 //! A model's weights and their gradients, each one flat buffer on a device.
 
-use blocks_kernels::{Device, Dtype, Tensor, View, ViewMut, derive_key};
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
+use blocks_kernels::{Device, Dtype, Tensor, View, ViewMut};
+use blocks_manifest::WeightsFile;
 
-use crate::layout::{Init, Param};
+use crate::layout::Param;
 use crate::{Layout, Result, TensorSpec};
 
 fn window<'a>(flat: View<'a>, spec: &TensorSpec) -> View<'a> {
@@ -79,17 +77,21 @@ impl Parameters {
         })
     }
 
-    /// A tensor's values depend on the seed and its name alone, not on the rest of the model.
-    pub(crate) fn randomize(&mut self, seed: u64) -> Result<()> {
-        self.assign(|spec| {
-            let key = (spec.name.bytes()).fold(seed, |key, byte| derive_key(key, byte.into()));
-            let mut random = ChaCha8Rng::seed_from_u64(key);
-            let draw = |_| match spec.init {
-                Init::Constant(value) => value,
-                Init::Normal { deviation } => deviation * random.sample::<f32, _>(StandardNormal),
-                Init::Uniform { bound } => random.random_range(-bound..bound),
-            };
-            Some((0..spec.elements()).map(draw).collect())
+    /// Replaces every `wanted` tensor with the file's, whose shapes have been checked.
+    pub(crate) fn load(
+        &mut self,
+        file: &mut WeightsFile,
+        wanted: impl Fn(&TensorSpec) -> bool,
+    ) -> Result<()> {
+        let device = self.device.clone();
+        self.update(|layout, mut flat| {
+            for spec in layout.tensors().iter().filter(|spec| wanted(spec)) {
+                let mut rest = flat.reborrow().matrix_at(spec.offset, 1, spec.elements());
+                file.read_f32(&spec.name, |values| -> Result<()> {
+                    Ok(device.write(rest.take_cols(values.len()), values)?)
+                })?;
+            }
+            Ok(())
         })
     }
 

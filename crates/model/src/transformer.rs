@@ -2,10 +2,9 @@
 
 use std::rc::Rc;
 
-use blocks_kernels::{Device, Dtype, Segments, Tensor};
-use blocks_manifest::{Intermediate, Role, Side};
+use blocks_kernels::{Device, Dtype, Segments};
+use blocks_manifest::{Decoding, Intermediate, Role, Side};
 
-use crate::embedding::sinusoids;
 use crate::graph::{Graph, Value};
 use crate::intermediate::IntermediateLayer;
 use crate::layers::{Attend, Packed};
@@ -24,6 +23,13 @@ pub struct Blueprint {
 impl Blueprint {
     pub fn layout(&self) -> Result<Layout> {
         Ok(Network::new(self)?.1)
+    }
+
+    pub(crate) fn sides(&self) -> [(Role, &Side); 2] {
+        [
+            (Role::Encoder, &self.encoder),
+            (Role::Decoder, &self.decoder),
+        ]
     }
 
     /// The most tokens that a source may have, its end token apart.
@@ -49,49 +55,52 @@ pub(crate) struct Network {
 
 impl Network {
     fn new(blueprint: &Blueprint) -> Result<(Self, Layout)> {
-        let Blueprint {
-            encoder: source,
-            decoder: target,
-            ..
-        } = blueprint;
-        let decoding = target.architecture.decoding.as_ref();
-        let decoding = decoding.expect("a valid manifest's decoder has `decoding`");
-        let mut layout = Layout::default();
-        let encoder = Stack::new(&mut layout, Role::Encoder, source);
-        let (kind, read) = (blueprint.intermediate, decoding.cross_width);
-        let intermediate = IntermediateLayer::new(&mut layout, kind, &source.architecture, read)?;
-        let decoder = Stack::new(&mut layout, Role::Decoder, target);
-        let network = Self {
-            output: Output::new(&mut layout, target, decoding, decoder.embedding.tokens),
-            encoder,
-            intermediate,
-            decoder,
-        };
-        Ok((network, layout))
+        let (source, read) = (
+            &blueprint.encoder,
+            decoding(&blueprint.decoder)?.cross_width,
+        );
+        Layout::build(|layout| {
+            let encoder = Stack::new(layout, Role::Encoder, source);
+            let intermediate =
+                IntermediateLayer::new(layout, blueprint.intermediate, &source.architecture, read)?;
+            let (decoder, output) = decoder_and_output(layout, &blueprint.decoder)?;
+            Ok(Self {
+                encoder,
+                intermediate,
+                decoder,
+                output,
+            })
+        })
     }
+}
+
+/// What a decoder block holds.
+pub(crate) fn decoder_and_output(layout: &mut Layout, side: &Side) -> Result<(Stack, Output)> {
+    let decoder = Stack::new(layout, Role::Decoder, side);
+    let output = Output::new(layout, side, decoding(side)?, decoder.embedding.tokens);
+    Ok((decoder, output))
+}
+
+fn decoding(decoder: &Side) -> Result<&Decoding> {
+    (decoder.architecture.decoding.as_ref())
+        .ok_or(Error::Incomplete("decoder.architecture.decoding"))
 }
 
 pub struct Transformer {
     blueprint: Blueprint,
     pub(crate) network: Network,
-    source_sinusoids: Option<Tensor>,
-    target_sinusoids: Option<Tensor>,
     pub parameters: Parameters,
 }
 
 impl Transformer {
     pub fn random(device: &Device, blueprint: Blueprint, seed: u64) -> Result<Self> {
-        let mut model = Self::zeros(device, blueprint)?;
-        model.parameters.randomize(seed)?;
-        Ok(model)
+        Self::composed(device, blueprint, seed, &[])
     }
 
     pub fn zeros(device: &Device, blueprint: Blueprint) -> Result<Self> {
         let (network, layout) = Network::new(&blueprint)?;
         Ok(Self {
             network,
-            source_sinusoids: sinusoids(device, &blueprint.encoder.architecture)?,
-            target_sinusoids: sinusoids(device, &blueprint.decoder.architecture)?,
             parameters: Parameters::zeros(device, layout)?,
             blueprint,
         })
@@ -141,6 +150,13 @@ impl Transformer {
         Ok(self.device().read(logits.view())?)
     }
 
+    /// `[source tokens, cross width]`: what the decoder reads, special tokens included.
+    pub fn encoded(&self, sources: &[&[u32]]) -> Result<Vec<f32>> {
+        let mut graph = Graph::inference(&self.parameters);
+        let (memory, _) = self.encode(&mut graph, sources.iter().copied())?;
+        Ok(self.device().read(memory.view())?)
+    }
+
     /// The decoder's last values, and the token that each row should predict.
     fn forward(&self, graph: &mut Graph, batch: &[Example]) -> Result<(Value, Vec<u32>)> {
         let source = self.encode(graph, batch.iter().map(|example| example.0))?;
@@ -173,8 +189,7 @@ impl Transformer {
         } = &self.network;
         let sentences = self.segments(sources.clone(), self.blueprint.longest_source())?;
         let tokens = ended(sources, self.blueprint.encoder.vocabulary.special.end);
-        let sinusoids = self.source_sinusoids.as_ref();
-        let x = (encoder.embedding).forward(graph, &tokens, positions(&sentences), sinusoids)?;
+        let x = (encoder.embedding).forward(graph, &tokens, positions(&sentences))?;
         let mut packed = Packed {
             sentences,
             source: None,
@@ -193,12 +208,7 @@ impl Transformer {
     ) -> Result<Value> {
         let decoder = &self.network.decoder;
         graph.in_decoder = true;
-        let x = (decoder.embedding).forward(
-            graph,
-            tokens,
-            positions,
-            self.target_sinusoids.as_ref(),
-        )?;
+        let x = decoder.embedding.forward(graph, tokens, positions)?;
         let x = decoder.run_layers(graph, x, attend)?;
         decoder.close(graph, x)
     }

@@ -1,122 +1,134 @@
 //! Weights to and from a block's `model.safetensors`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use blocks_kernels::Device;
-use blocks_manifest::{Block, Intermediate, Role, Side, WEIGHTS_FILE, tokenizer_binding_key};
-use safetensors::{Dtype, SafeTensors};
+use blocks_manifest::{
+    Block, Intermediate, Manifest, Role, Side, WEIGHTS_FILE, WeightsFile, tokenizer_binding_key,
+};
+use safetensors::Dtype;
 use serde_json::json;
 
-use crate::{Blueprint, Error, Result, TensorSpec, Transformer};
+use crate::stack::Stack;
+use crate::transformer::decoder_and_output;
+use crate::{Blueprint, Error, Layout, Result, TensorSpec, Transformer};
+
+/// The tensors that a block with this manifest holds, in the order of its file.
+pub fn tensors_of(manifest: &Manifest) -> Result<Vec<TensorSpec>> {
+    let layout = match manifest.role {
+        Role::Encoder => {
+            let side = (manifest.encoder.as_ref()).ok_or(Error::Incomplete("encoder"))?;
+            Layout::build(|layout| Ok(Stack::new(layout, Role::Encoder, side)))?.1
+        }
+        Role::Decoder => {
+            let side = (manifest.decoder.as_ref()).ok_or(Error::Incomplete("decoder"))?;
+            Layout::build(|layout| decoder_and_output(layout, side))?.1
+        }
+        Role::Translator => blueprint_of(manifest)?.layout()?,
+    };
+    Ok(layout.tensors().to_vec())
+}
+
+/// Refuses missing, extra, misshapen and non-F32 tensors. It reads the file's header alone.
+pub fn check_tensors(block: &Block) -> Result<()> {
+    open_with_tensors(block, &tensors_of(&block.manifest)?).map(drop)
+}
+
+/// Writes the weights of a block with this manifest, bound to its tokenizers. `values` is asked
+/// for each of [`tensors_of`] in turn, and only one is in memory at a time.
+pub fn write_weights(
+    manifest: &Manifest,
+    path: &Path,
+    values: impl FnMut(&TensorSpec) -> io::Result<Vec<f32>>,
+) -> io::Result<()> {
+    let specs = tensors_of(manifest).map_err(io::Error::other)?;
+    write_file(path, manifest.sides(), &specs, values)
+}
+
+impl Transformer {
+    /// A composed model, whole.
+    pub fn open(device: &Device, block: &Block) -> Result<Self> {
+        // A translator holds every tensor, so none is drawn from the seed.
+        Self::composed(device, blueprint_of(&block.manifest)?, 0, &[block])
+    }
+
+    /// A model with its parents' tensors, and new ones where no parent holds any. The parents'
+    /// files are checked before anything is allocated, so a manifest alone cannot exhaust memory.
+    pub fn composed(
+        device: &Device,
+        blueprint: Blueprint,
+        seed: u64,
+        parents: &[&Block],
+    ) -> Result<Self> {
+        let layout = blueprint.layout()?;
+        let files = (parents.iter()).map(|block| open_parent(&blueprint, &layout, block));
+        let files: Vec<_> = files.collect::<Result<_>>()?;
+        let roles = parents.iter().map(|block| block.manifest.role);
+        let mut model = Self::zeros(device, blueprint)?;
+        model.parameters.assign(|spec| {
+            let is_inherited = roles.clone().any(|role| holds(role, spec));
+            (!is_inherited).then(|| spec.initial_values(seed))
+        })?;
+        for (role, mut file) in roles.zip(files) {
+            model.parameters.load(&mut file, |spec| holds(role, spec))?;
+        }
+        Ok(model)
+    }
+
+    /// Takes every tensor of `block`, which must be just those that its role calls for.
+    pub fn take_weights(&mut self, block: &Block) -> Result<()> {
+        let mut file = open_parent(self.blueprint(), self.parameters.layout(), block)?;
+        (self.parameters).load(&mut file, |spec| holds(block.manifest.role, spec))
+    }
+
+    /// Writes the tensors that a block of `role` holds, bound to their tokenizers.
+    pub fn write_weights(&self, role: Role, path: &Path) -> io::Result<()> {
+        let sides = self.blueprint().sides().into_iter();
+        let sides = sides.filter(|&(side, _)| role == side || role == Role::Translator);
+        write_file(path, sides, &held(role, self.parameters.layout()), |spec| {
+            self.parameters.values(spec).map_err(io::Error::other)
+        })
+    }
+}
+
+fn blueprint_of(manifest: &Manifest) -> Result<Blueprint> {
+    let side = |side: &Option<Side>, missing| {
+        side.clone().ok_or_else(|| Error::NotATranslator {
+            block: manifest.label(),
+            missing,
+        })
+    };
+    Ok(Blueprint {
+        encoder: side(&manifest.encoder, "encoder")?,
+        intermediate: manifest.intermediate.unwrap_or(Intermediate::None),
+        decoder: side(&manifest.decoder, "decoder")?,
+    })
+}
 
 /// Whether a block of this role holds the tensor.
 fn holds(role: Role, spec: &TensorSpec) -> bool {
     role == Role::Translator || spec.name.starts_with(&format!("{role}."))
 }
 
-impl Transformer {
-    /// A composed model, whole.
-    pub fn open(device: &Device, block: &Block) -> Result<Self> {
-        let manifest = &block.manifest;
-        let side = |side: &Option<Side>, missing| {
-            side.clone().ok_or_else(|| Error::NotATranslator {
-                block: manifest.label(),
-                missing,
-            })
-        };
-        let blueprint = Blueprint {
-            encoder: side(&manifest.encoder, "encoder")?,
-            intermediate: manifest.intermediate.unwrap_or(Intermediate::None),
-            decoder: side(&manifest.decoder, "decoder")?,
-        };
-        let mut model = Self::zeros(device, blueprint)?;
-        model.take_weights(block)?;
-        Ok(model)
-    }
+fn held(role: Role, layout: &Layout) -> Vec<TensorSpec> {
+    let specs = layout.tensors().iter();
+    specs.filter(|spec| holds(role, spec)).cloned().collect()
+}
 
-    /// Takes every tensor of `block`, which must be just those that its role calls for.
-    pub fn take_weights(&mut self, block: &Block) -> Result<()> {
-        let role = block.manifest.role;
-        if let Some((role, _)) =
-            (block.manifest.sides()).find(|&(role, side)| !interchangeable(side, self.side(role)))
-        {
+/// The weights of a block that a model of this blueprint and layout can take.
+fn open_parent(blueprint: &Blueprint, layout: &Layout, block: &Block) -> Result<WeightsFile> {
+    for (role, wanted) in blueprint.sides() {
+        let mut sides = block.manifest.sides();
+        if sides.any(|(its_role, side)| its_role == role && !interchangeable(side, wanted)) {
             let block = block.manifest.label();
             return Err(Error::OtherSide { block, role });
         }
-        block.check_tokenizers()?;
-        let path = block.path(WEIGHTS_FILE);
-        let unreadable = |cause: Box<_>| Error::Read {
-            path: path.clone(),
-            cause,
-        };
-        let bytes = std::fs::read(&path).map_err(|cause| unreadable(cause.into()))?;
-        let file = SafeTensors::deserialize(&bytes).map_err(|cause| unreadable(cause.into()))?;
-        let wanted = self.parameters.layout().tensors().iter();
-        check_tensors(&file, wanted.filter(|spec| holds(role, spec)))
-            .map_err(|fault| Error::Tensors { path, fault })?;
-        self.parameters.assign(|spec| {
-            let tensor = file.tensor(&spec.name).ok()?;
-            Some(
-                tensor
-                    .data()
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .copied()
-                    .map(f32::from_le_bytes)
-                    .collect(),
-            )
-        })
     }
-
-    /// Writes the tensors that a block of `role` holds, bound to their tokenizers.
-    pub fn write_weights(&self, role: Role, path: &Path) -> io::Result<()> {
-        let specs = self.parameters.layout().tensors().iter();
-        let specs: Vec<_> = specs.filter(|spec| holds(role, spec)).collect();
-        let bindings: BTreeMap<_, _> = [Role::Encoder, Role::Decoder]
-            .into_iter()
-            .filter(|&side| role == side || role == Role::Translator)
-            .map(|side| {
-                (
-                    tokenizer_binding_key(side),
-                    &self.side(side).vocabulary.sha256,
-                )
-            })
-            .collect();
-        // The library writes metadata in a random order, and equal weights must hash alike.
-        let mut header = BTreeMap::from([("__metadata__", json!(bindings))]);
-        let mut end = 0;
-        for spec in &specs {
-            let start = end;
-            end += spec.elements() * size_of::<f32>();
-            let entry =
-                json!({"data_offsets": [start, end], "dtype": Dtype::F32, "shape": spec.shape()});
-            header.insert(&spec.name, entry);
-        }
-        let mut header = serde_json::to_vec(&header)?;
-        // Spaces put the tensors on a cache line, for readers that map the file.
-        header.resize((header.len() + 8).next_multiple_of(64) - 8, b' ');
-
-        let mut file = BufWriter::new(File::create(path)?);
-        file.write_all(&(header.len() as u64).to_le_bytes())?;
-        file.write_all(&header)?;
-        for spec in specs {
-            let values = self.parameters.values(spec).map_err(io::Error::other)?;
-            let bytes: Vec<_> = values.into_iter().map(f32::to_le_bytes).collect();
-            file.write_all(bytes.as_flattened())?;
-        }
-        file.flush()
-    }
-
-    fn side(&self, role: Role) -> &Side {
-        match role {
-            Role::Encoder => &self.blueprint().encoder,
-            _ => &self.blueprint().decoder,
-        }
-    }
+    block.check_tokenizers()?;
+    open_with_tensors(block, &held(block.manifest.role, layout))
 }
 
 /// A translator keeps a block's tokenizer under another file name; nothing else may differ.
@@ -124,26 +136,77 @@ fn interchangeable(a: &Side, b: &Side) -> bool {
     a.architecture == b.architecture && a.vocabulary.sha256 == b.vocabulary.sha256
 }
 
-fn check_tensors<'a>(
-    file: &SafeTensors,
-    wanted: impl Iterator<Item = &'a TensorSpec>,
-) -> Result<(), String> {
-    let mut unclaimed: BTreeSet<&str> = file.names().into_iter().collect();
+fn open_with_tensors(block: &Block, wanted: &[TensorSpec]) -> Result<WeightsFile> {
+    let path = block.path(WEIGHTS_FILE);
+    let file = WeightsFile::open(&path)?;
+    compare_tensors(&file, wanted).map_err(|fault| Error::Tensors { path, fault })?;
+    Ok(file)
+}
+
+fn compare_tensors(file: &WeightsFile, wanted: &[TensorSpec]) -> Result<(), String> {
+    let mut unclaimed = file.tensors();
     for spec in wanted {
-        let (name, expected) = (spec.name.as_str(), spec.shape());
-        let tensor = file
-            .tensor(name)
-            .map_err(|_| format!("it lacks the tensor `{name}`"))?;
-        if (tensor.dtype(), tensor.shape()) != (Dtype::F32, &expected) {
-            let (dtype, shape) = (tensor.dtype(), tensor.shape());
+        let (name, expected) = (&spec.name, spec.shape());
+        let tensor =
+            (unclaimed.remove(name)).ok_or_else(|| format!("it lacks the tensor `{name}`"))?;
+        let (dtype, shape) = (tensor.dtype, &tensor.shape);
+        if (dtype, shape) != (Dtype::F32, &expected) {
             return Err(format!(
                 "`{name}` is {dtype} {shape:?}, not F32 {expected:?}"
             ));
         }
-        unclaimed.remove(name);
     }
-    match unclaimed.first() {
+    match unclaimed.keys().min() {
         Some(name) => Err(format!("the model has no place for its tensor `{name}`")),
         None => Ok(()),
     }
+}
+
+fn write_file<'a>(
+    path: &Path,
+    sides: impl Iterator<Item = (Role, &'a Side)>,
+    specs: &[TensorSpec],
+    mut values: impl FnMut(&TensorSpec) -> io::Result<Vec<f32>>,
+) -> io::Result<()> {
+    const CHUNK: usize = 1 << 16;
+    let header = header(sides, specs)?;
+    let mut file = BufWriter::new(File::create(path)?);
+    file.write_all(&(header.len() as u64).to_le_bytes())?;
+    file.write_all(&header)?;
+    for spec in specs {
+        let values = values(spec)?;
+        if values.len() != spec.elements() {
+            let (name, shape, count) = (&spec.name, spec.shape(), values.len());
+            let problem = format!("`{name}` is {shape:?}, and was given {count} values");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
+        }
+        for chunk in values.chunks(CHUNK) {
+            let bytes: Vec<_> = chunk.iter().map(|value| value.to_le_bytes()).collect();
+            file.write_all(bytes.as_flattened())?;
+        }
+    }
+    file.flush()
+}
+
+/// The library writes metadata in a random order, and equal weights must hash alike.
+fn header<'a>(
+    sides: impl Iterator<Item = (Role, &'a Side)>,
+    specs: &[TensorSpec],
+) -> io::Result<Vec<u8>> {
+    let bindings: BTreeMap<_, _> = sides
+        .map(|(role, side)| (tokenizer_binding_key(role), &side.vocabulary.sha256))
+        .collect();
+    let mut header = BTreeMap::from([("__metadata__", json!(bindings))]);
+    let mut end = 0;
+    for spec in specs {
+        let start = end;
+        end += spec.elements() * size_of::<f32>();
+        let entry =
+            json!({"data_offsets": [start, end], "dtype": Dtype::F32, "shape": spec.shape()});
+        header.insert(&spec.name, entry);
+    }
+    let mut header = serde_json::to_vec(&header)?;
+    // Spaces put the tensors on a cache line, for readers that map the file.
+    header.resize((header.len() + 8).next_multiple_of(64) - 8, b' ');
+    Ok(header)
 }

@@ -147,6 +147,8 @@ impl Plain {
                     .narrow(0, stack.position_offset, count)?
             }
             Positions::SinusoidHalves => Tensor::cat(&angles(stack.hidden / 2 - 1)?, 1)?,
+            Positions::SinusoidSplit => Tensor::cat(&angles(stack.hidden / 2)?, 1)?,
+            Positions::Relative => Tensor::zeros((count, stack.hidden), DType::F32, &Device::Cpu)?,
             Positions::SinusoidInterleaved => {
                 Tensor::stack(&angles(stack.hidden / 2)?, 2)?.flatten_from(1)?
             }

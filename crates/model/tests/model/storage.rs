@@ -4,16 +4,15 @@ use std::path::Path;
 
 use blocks_kernels::Device;
 use blocks_manifest::{Block, FORMAT, Intermediate, Manifest, Role, UNPUBLISHED, WEIGHTS_FILE};
-use blocks_model::Transformer;
+use blocks_model::{Blueprint, Error, Transformer, check_tensors, tensors_of, write_weights};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use tempfile::TempDir;
 
 use crate::fixture::{BATCH, all_blueprints, all_values, model, paper};
 
-fn save(model: &Transformer, role: Role, dir: &Path) -> Block {
-    let blueprint = model.blueprint().clone();
-    let manifest = Manifest {
+fn manifest(blueprint: Blueprint, role: Role) -> Manifest {
+    Manifest {
         format: FORMAT,
         name: role.to_string(),
         version: UNPUBLISHED,
@@ -28,7 +27,11 @@ fn save(model: &Transformer, role: Role, dir: &Path) -> Block {
         parents: Vec::new(),
         scores: None,
         files: BTreeMap::new(),
-    };
+    }
+}
+
+fn save(model: &Transformer, role: Role, dir: &Path) -> Block {
+    let manifest = manifest(model.blueprint().clone(), role);
     let write = |dir: &Path| {
         for (_, side) in manifest.sides() {
             fs::write(dir.join(&side.vocabulary.file), &side.language)?;
@@ -61,13 +64,15 @@ fn logits_survive_saving_and_loading_and_so_does_the_digest() {
 fn a_composed_model_has_each_blocks_tensors_bit_for_bit_and_new_ones_between() {
     let (dir, layer) = (TempDir::new().unwrap(), Intermediate::Ffn(12));
     let seeded = |seed| Transformer::random(&Device::cpu(), paper(layer), seed).unwrap();
-    let mut composed = seeded(3);
-    composed
-        .take_weights(&save(&seeded(1), Role::Encoder, dir.path()))
-        .unwrap();
-    composed
-        .take_weights(&save(&seeded(2), Role::Decoder, dir.path()))
-        .unwrap();
+    let parents = [(1, Role::Encoder), (2, Role::Decoder)]
+        .map(|(seed, role)| save(&seeded(seed), role, dir.path()));
+    let composed =
+        Transformer::composed(&Device::cpu(), paper(layer), 3, &parents.each_ref()).unwrap();
+    let mut overwritten = seeded(3);
+    for parent in &parents {
+        overwritten.take_weights(parent).unwrap();
+    }
+    assert_eq!(all_values(&composed), all_values(&overwritten));
     let origins = [("encoder.", 1), ("decoder.", 2), ("intermediate.", 3)]
         .map(|(part, seed)| (part, all_values(&seeded(seed))));
     for (at, (spec, values)) in composed
@@ -84,6 +89,79 @@ fn a_composed_model_has_each_blocks_tensors_bit_for_bit_and_new_ones_between() {
             .unwrap();
         assert_eq!(values, origin[at], "{}", spec.name);
     }
+}
+
+#[test]
+fn a_manifest_alone_writes_the_file_that_its_model_does() {
+    let dir = TempDir::new().unwrap();
+    let path = dir.path().join(WEIGHTS_FILE);
+    for blueprint in all_blueprints() {
+        let model = Transformer::random(&Device::cpu(), blueprint, 7).unwrap();
+        for role in [Role::Encoder, Role::Decoder, Role::Translator] {
+            let block = save(&model, role, dir.path());
+            check_tensors(&block).unwrap();
+            write_weights(&block.manifest, &path, |spec| Ok(spec.initial_values(7))).unwrap();
+            let written = fs::read(&path).unwrap();
+            assert!(written == fs::read(block.path(WEIGHTS_FILE)).unwrap());
+            assert_eq!(
+                SafeTensors::deserialize(&written).unwrap().len(),
+                tensors_of(&block.manifest).unwrap().len()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_wrong_count_of_values_is_an_error() {
+    let dir = TempDir::new().unwrap();
+    let manifest = manifest(paper(Intermediate::None), Role::Encoder);
+    let error = write_weights(&manifest, &dir.path().join(WEIGHTS_FILE), |_| {
+        Ok(vec![0.0; 5])
+    });
+    assert_eq!(
+        error.unwrap_err().to_string(),
+        "`encoder.embedding.tokens` is [19, 32], and was given 5 values"
+    );
+}
+
+#[test]
+fn a_tensor_of_several_chunks_is_loaded_whole() {
+    let mut blueprint = paper(Intermediate::None);
+    blueprint.decoder.vocabulary.size = 5003;
+    let (dir, model) = (TempDir::new().unwrap(), model(blueprint));
+    let block = save(&model, Role::Translator, dir.path());
+    let loaded = Transformer::open(&Device::cpu(), &block).unwrap();
+    assert!(all_values(&loaded) == all_values(&model));
+}
+
+#[test]
+fn a_manifest_that_claims_huge_tensors_is_refused_before_they_are_allocated() {
+    let dir = TempDir::new().unwrap();
+    let mut block = save(
+        &model(paper(Intermediate::Ffn(12))),
+        Role::Translator,
+        dir.path(),
+    );
+    let side = block.manifest.encoder.as_mut().unwrap();
+    (side.vocabulary.size, side.architecture.hidden) = (1 << 22, 1 << 17);
+    (side.architecture.layers, side.architecture.max_tokens) = (1 << 10, 1 << 20);
+    block.manifest.validate().unwrap();
+    let error = Transformer::open(&Device::cpu(), &block).err().unwrap();
+    assert!(
+        error.to_string().ends_with("not F32 [4194304, 131072]"),
+        "{error}"
+    );
+}
+
+/// A table of all the positions that this manifest allows would take 128 GB.
+#[test]
+fn sinusoids_take_memory_only_for_the_positions_in_use() {
+    let mut blueprint = paper(Intermediate::Ffn(1));
+    let stack = &mut blueprint.encoder.architecture;
+    (stack.hidden, stack.layers, stack.head_width, stack.filter) = (1 << 14, 1, 1, 1);
+    (stack.max_tokens, stack.position_offset) = (1 << 20, 1 << 20);
+    let model = Transformer::random(&Device::cpu(), blueprint, 1).unwrap();
+    assert!(model.loss(&BATCH).unwrap().plain.is_finite());
 }
 
 /// The error from opening a model whose file was rewritten by `change`.
@@ -110,10 +188,14 @@ fn error_after(
         .unwrap();
     change(&mut tensors, &mut metadata);
     safetensors::serialize_to_file(tensors, Some(metadata), &block.path(WEIGHTS_FILE)).unwrap();
-    Transformer::open(&Device::cpu(), &block)
-        .err()
-        .unwrap()
-        .to_string()
+    let error = Transformer::open(&Device::cpu(), &block).err().unwrap();
+    if let Error::Tensors { .. } = error {
+        assert_eq!(
+            check_tensors(&block).unwrap_err().to_string(),
+            error.to_string()
+        );
+    }
+    error.to_string()
 }
 
 fn scalar() -> TensorView<'static> {
@@ -148,6 +230,13 @@ fn a_misshapen_tensor_is_an_error() {
         error.ends_with("`encoder.embedding.tokens` is F32 [1], not F32 [19, 32]"),
         "{error}"
     );
+}
+
+#[test]
+fn a_tensor_of_another_type_is_an_error() {
+    let halves = TensorView::new(Dtype::F16, vec![32], &[0; 64]).unwrap();
+    let error = error_after(|tensors, _| drop(tensors.insert("decoder.norm.gain".into(), halves)));
+    assert!(error.ends_with("is F16 [32], not F32 [32]"), "{error}");
 }
 
 #[test]
