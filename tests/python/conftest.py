@@ -1,0 +1,43 @@
+"""Fixtures that several test files share."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def programs():
+    build = "cargo build --release --locked --bins --examples --message-format json"
+    lines = subprocess.check_output(build.split(), cwd=ROOT, text=True).splitlines()
+    paths = [Path(path) for line in lines if (path := json.loads(line).get("executable"))]
+    return {path.stem: path for path in paths}
+
+
+@dataclass(frozen=True)
+class MockHub:
+    """A running mock Hub. The owner and tokens are the constants of `crates/mock-hub`."""
+
+    endpoint: str
+    owner: str = "tester"
+    write_token: str = "hf_mock_write"
+    read_token: str = "hf_mock_read"
+
+    def environment(self, home, **variables):
+        """For a process that is to use this Hub, with the write token and `home` as HF_HOME."""
+        inherited = {name: value for name, value in os.environ.items() if name[:3] != "HF_"}
+        hub = {"HF_ENDPOINT": self.endpoint, "HF_TOKEN": self.write_token, "HF_HOME": str(home)}
+        return inherited | hub | variables
+
+
+@pytest.fixture
+def mock_hub(programs):
+    """An empty mock Hub, which stops when its standard input closes."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([programs["blocks-mock-hub"]], text=True, **pipes) as server:
+        yield MockHub(server.stdout.readline().strip())
