@@ -2,6 +2,7 @@
 // that sentence's rows. Weights exist one square at a time, and never in global memory.
 #pragma once
 
+#include "distance_bias.cuh"
 #include "dropout.cuh"
 #include "tiles.cuh"
 
@@ -26,15 +27,16 @@ struct alignas(8) RowSummary {
 };
 
 // This block's head of one sentence. Queries and keys are counted from the sentence's start.
-template <class T, int WIDTH> struct Head {
+template <class T, int WIDTH, class Bias> struct Head {
     using Tiling = Tiles<WIDTH>;
     using Tile = typename Tiling::Tile;
     using Scores = typename Tiling::Scores;
 
     AttentionInput<T> input;
+    Bias bias;
     int number, width, first_query, queries, first_key, keys;
 
-    DEVICE explicit Head(const AttentionInput<T> &given) : input(given) {
+    DEVICE Head(const AttentionInput<T> &given, const Bias &added) : input(given), bias(added) {
         const int sentence = blockIdx.x / input.heads;
         number = blockIdx.x % input.heads;
         width = input.queries.cols / input.heads;
@@ -71,7 +73,7 @@ template <class T, int WIDTH> struct Head {
 
     DEVICE float score(float dot, int query, int key) const {
         const bool visible = query < queries && key < keys && (!input.causal || key <= query);
-        return visible ? dot * input.scale : -INFINITY;
+        return visible ? bias.added_to(dot * input.scale, key - query, number) : -INFINITY;
     }
 
     // How many keys the tile of queries from `start` sees.
@@ -107,10 +109,10 @@ template <class T, int WIDTH> struct Attention {
     AttentionInput<T> input;
     Matrix<T> out;
 
-    DEVICE void run() const {
+    template <class Bias = NoBias> DEVICE void run(const Bias &bias = {}) const {
         __shared__ typename Tiling::Tile queries, keys, values;
         __shared__ typename Tiling::Square square;
-        const Head<T, WIDTH> head(input);
+        const Head<T, WIDTH, Bias> head(input, bias);
         head.for_own_tiles(head.queries, [&](int start, bool has_rows) {
             Tiling::load(queries, head.of_queries(input.queries), start);
             Softmax softmax[ROWS];
@@ -133,7 +135,7 @@ template <class T, int WIDTH> struct Attention {
 };
 
 // The first half of the backward pass: one sweep over the keys summarises each row of weights, and
-// a second gives the queries' gradient.
+// a second gives the gradients of the queries and of the bias.
 template <class T, int WIDTH> struct QueryGradients {
     using Tiling = Tiles<WIDTH>;
     static constexpr int THREADS = Tiling::THREADS, ROWS = Tiling::ROWS, COLS = Tiling::COLS;
@@ -141,10 +143,10 @@ template <class T, int WIDTH> struct QueryGradients {
     Matrix<T> upstream, of_queries;
     RowSummary *summaries;
 
-    DEVICE void run() const {
+    template <class Bias = NoBias> DEVICE void run(const Bias &bias = {}) const {
         __shared__ typename Tiling::Tile queries, of_output, keys, values;
         __shared__ typename Tiling::Square square;
-        const Head<T, WIDTH> head(input);
+        const Head<T, WIDTH, Bias> head(input, bias);
         head.for_own_tiles(head.queries, [&](int start, bool has_rows) {
             head.load_queries(queries, of_output, upstream, start);
             const int seen = head.keys_seen(start);
@@ -180,6 +182,7 @@ template <class T, int WIDTH> struct QueryGradients {
             }
 
             typename Tiling::Sums sums = {};
+            auto to_bias = bias.gradient(head.number, input.scale);
             for (int from = 0; from < seen; from += Tiling::SIZE) {
                 if (from > 0) visit(from);
                 if (has_rows) {
@@ -189,7 +192,10 @@ template <class T, int WIDTH> struct QueryGradients {
                     }
                     Tiling::add_product(sums, slopes, keys, head.keys - from, square);
                 }
+                // The product has left the slopes in `square`.
+                to_bias.add(square, head.queries - start, from - start);
             }
+            to_bias.flush();
             Tiling::store(head.of_queries(of_queries), start, sums);
         });
     }
@@ -203,10 +209,10 @@ template <class T, int WIDTH> struct KeyGradients {
     Matrix<T> upstream, of_keys, of_values;
     const RowSummary *summaries;
 
-    DEVICE void run() const {
+    template <class Bias = NoBias> DEVICE void run(const Bias &bias = {}) const {
         __shared__ typename Tiling::Tile keys, values, queries, of_output;
         __shared__ typename Tiling::Square square;
-        const Head<T, WIDTH> head(input);
+        const Head<T, WIDTH, Bias> head(input, bias);
         head.for_own_tiles(head.keys, [&](int start, bool has_rows) {
             head.load_keys(keys, values, start);
             typename Tiling::Sums to_keys = {}, to_values = {};

@@ -2,6 +2,7 @@
 // No key is read twice, so shared memory would not help.
 #pragma once
 
+#include "distance_bias.cuh"
 #include "tiles.cuh"
 
 template <class T, int WIDTH> struct CachedAttention {
@@ -11,7 +12,7 @@ template <class T, int WIDTH> struct CachedAttention {
     int heads;
     float scale;
 
-    DEVICE void run() const {
+    template <class Bias = NoBias> DEVICE void run(const Bias &bias = {}) const {
         const int warp = blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP, row = warp / heads;
         if (row >= out.rows) return;
         const int team = threadIdx.x % WARP / TEAM, col = threadIdx.x % TEAM * SHARE;
@@ -30,7 +31,8 @@ template <class T, int WIDTH> struct CachedAttention {
             float dot = 0;
             EACH(i, SHARE) dot += query[i] * key[i];
             dot = warp_reduce<Sum, TEAM>(dot);
-            Pack<1> weight = {{listed ? dot * scale : -INFINITY}};
+            const int distance = int(at + team + 1 - end);
+            Pack<1> weight = {{listed ? bias.added_to(dot * scale, distance, warp % heads) : -INFINITY}};
             const float shrink = softmax.absorb(weight);
             EACH(i, SHARE) sums[i] = sums[i] * shrink + weight[0] * value[i];
         }

@@ -8,11 +8,15 @@
 #include "optimizer.cuh"
 #include "output.cuh"
 
+#define BIASED_OR_NOT(X, name, Kernel, T, WIDTH)                                                   \
+    X(name##_##WIDTH##_##T, Kernel<T, WIDTH>)                                                      \
+    X(name##_##WIDTH##_biased_##T, Biased<Kernel<T, WIDTH>>)
+
 #define ATTENTION_KERNELS(X, T, WIDTH)                                                             \
-    X(attention_##WIDTH##_##T, Attention<T, WIDTH>)                                                \
-    X(query_gradients_##WIDTH##_##T, QueryGradients<T, WIDTH>)                                     \
-    X(key_gradients_##WIDTH##_##T, KeyGradients<T, WIDTH>)                                         \
-    X(cached_attention_##WIDTH##_##T, CachedAttention<T, WIDTH>)
+    BIASED_OR_NOT(X, attention, Attention, T, WIDTH)                                               \
+    BIASED_OR_NOT(X, query_gradients, QueryGradients, T, WIDTH)                                    \
+    BIASED_OR_NOT(X, key_gradients, KeyGradients, T, WIDTH)                                        \
+    BIASED_OR_NOT(X, cached_attention, CachedAttention, T, WIDTH)
 
 #define TYPED_KERNELS(X, T)                                                                        \
     X(blend_f32_##T, Blend<T, f32>)                                                                \

@@ -65,6 +65,7 @@ pub(crate) trait Backend: Send + Sync {
     fn attention_backward(
         &self,
         gradients: Qkv<ViewMut>,
+        of_bias: Option<ViewMut>,
         upstream: View,
         qkv: Qkv<View>,
         attention: Attention,

@@ -25,7 +25,7 @@ pub use error::{Error, Result};
 pub use indices::{Indices, Segments};
 pub use random::{Dropout, derive_key};
 pub use settings::{
-    Activation, AdamStep, Attention, CachedAttention, Candidate, CrossEntropy, Epilogue,
-    EpilogueBackward, Norm, NormGradients, Qkv,
+    Activation, AdamStep, Attention, CachedAttention, Candidate, CrossEntropy, DistanceBias,
+    Epilogue, EpilogueBackward, Norm, NormGradients, Qkv,
 };
 pub use tensor::{Dtype, Operand, Tensor, View, ViewMut};

@@ -5,8 +5,9 @@
 
 use crate::error::{expect_at_most, expect_equal};
 use crate::{
-    Activation, AdamStep, Attention, CachedAttention, Candidate, CrossEntropy, Device, Dtype,
-    Epilogue, EpilogueBackward, Indices, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+    Activation, AdamStep, Attention, CachedAttention, Candidate, CrossEntropy, Device,
+    DistanceBias, Dtype, Epilogue, EpilogueBackward, Indices, Norm, NormGradients, Operand, Qkv,
+    Result, View, ViewMut,
 };
 
 type Shape = (usize, usize);
@@ -75,6 +76,12 @@ impl Call<'_> {
         self.activations("the values", qkv.values, (key_rows, out.cols()))
     }
 
+    fn distance_bias(self, bias: Option<DistanceBias>, heads: usize) -> Result<()> {
+        let Some(bias) = bias else { return Ok(()) };
+        self.flat("the bias", bias.table, (bias.table.rows(), heads))?;
+        self.indices(bias.buckets, 2 * bias.reach() + 1, bias.table.rows())
+    }
+
     fn attention(self, out: View, qkv: Qkv<View>, attention: Attention) -> Result<()> {
         let Attention { queries, keys, .. } = attention;
         for segments in [queries, keys] {
@@ -86,6 +93,7 @@ impl Call<'_> {
             expect_equal(self.1, "causal keys", queries.offsets(), keys.offsets())?;
         }
         expect_equal(self.1, "the query rows", queries.rows(), out.rows())?;
+        self.distance_bias(attention.bias, attention.heads)?;
         self.qkv(out, qkv, keys.rows(), attention.heads)
     }
 
@@ -218,10 +226,12 @@ impl Device {
         self.backend().attention(out, qkv, attention)
     }
 
-    /// Overwrites `gradients`. The weights are computed again, so none are stored.
+    /// Overwrites `gradients`, and adds to `of_bias`, which goes with a bias and is shaped as its
+    /// table. The weights are computed again, so none are stored.
     pub fn attention_backward(
         &self,
         gradients: Qkv<ViewMut>,
+        of_bias: Option<ViewMut>,
         upstream: View,
         qkv: Qkv<View>,
         attention: Attention,
@@ -234,7 +244,17 @@ impl Device {
             values: gradients.values.view(),
         };
         call.qkv(upstream, written, qkv.keys.rows(), attention.heads)?;
-        (self.backend()).attention_backward(gradients, upstream, qkv, attention)
+        let table = attention.bias.map(|bias| shape(bias.table));
+        expect_equal(
+            call.1,
+            "a bias's gradient",
+            table.is_some(),
+            of_bias.is_some(),
+        )?;
+        if let Some((gradient, table)) = of_bias.as_ref().zip(table) {
+            call.flat("the bias's gradient", gradient.view(), table)?;
+        }
+        (self.backend()).attention_backward(gradients, of_bias, upstream, qkv, attention)
     }
 
     pub fn cached_attention(
@@ -253,6 +273,7 @@ impl Device {
         )?;
         expect_equal(call.1, "an empty list", false, lists.has_empty())?;
         call.indices(attention.rows, lists.rows(), qkv.keys.rows())?;
+        call.distance_bias(attention.bias, attention.heads)?;
         self.backend().cached_attention(out, qkv, attention)
     }
 

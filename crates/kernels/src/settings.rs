@@ -62,6 +62,21 @@ pub struct Qkv<T> {
     pub values: T,
 }
 
+/// What a head adds to a scaled score, by the key's position less the query's.
+#[derive(Clone, Copy)]
+pub struct DistanceBias<'a> {
+    /// `[buckets, heads]`, f32
+    pub table: View<'a>,
+    /// The bucket of each distance in `-reach..=reach`. Farther ones share those of the ends.
+    pub buckets: &'a Indices,
+}
+
+impl DistanceBias<'_> {
+    pub(crate) fn reach(&self) -> usize {
+        self.buckets.count() / 2
+    }
+}
+
 /// Attention over ragged sentences: segment `i` of the queries sees segment `i` of the keys.
 #[derive(Clone, Copy)]
 pub struct Attention<'a> {
@@ -70,6 +85,7 @@ pub struct Attention<'a> {
     pub heads: usize,
     /// What scores are multiplied by.
     pub scale: f32,
+    pub bias: Option<DistanceBias<'a>>,
     /// Whether a sentence's query `j` sees only its keys `0..=j`.
     pub causal: bool,
     /// On the weights; see [`Attention::first_unit`].
@@ -98,6 +114,8 @@ pub struct CachedAttention<'a> {
     pub rows: &'a Indices,
     pub heads: usize,
     pub scale: f32,
+    /// A list is then in the order of positions, and ends at its query's own.
+    pub bias: Option<DistanceBias<'a>>,
 }
 
 #[derive(Debug, Clone, Copy)]

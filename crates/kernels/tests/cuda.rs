@@ -8,9 +8,9 @@ use std::env;
 use std::process::Command;
 
 use blocks_kernels::{
-    Attention, CachedAttention, CrossEntropy, Device, DeviceChoice, Dropout, Dtype, Epilogue,
-    EpilogueBackward, Error, Indices, Norm, NormGradients, Qkv, Result, Segments, Tensor, View,
-    derive_key,
+    Attention, CachedAttention, CrossEntropy, Device, DeviceChoice, DistanceBias, Dropout, Dtype,
+    Epilogue, EpilogueBackward, Error, Indices, Norm, NormGradients, Qkv, Result, Segments, Tensor,
+    View, derive_key,
 };
 
 fn gpu() -> Device {
@@ -177,18 +177,37 @@ fn qkv<'a>(queries: &'a Tensor, memory: &'a Tensor) -> Qkv<View<'a>> {
     }
 }
 
-/// The output, the gradient of the queries, and that of the keys and values.
+/// A table of 32 buckets, and those of the distances up to 40, a few in a row to each.
+fn bias_parts(device: &Device, heads: usize) -> Result<(Tensor, Indices)> {
+    let buckets: Vec<u32> = (0..81).map(|at| at * 31 / 80).collect();
+    Ok((
+        floats(device, (32, heads), Dtype::F32, 7)?,
+        Indices::new(device, &buckets)?,
+    ))
+}
+
+fn bias((table, buckets): &(Tensor, Indices)) -> DistanceBias<'_> {
+    DistanceBias {
+        table: table.view(),
+        buckets,
+    }
+}
+
+/// The output, and the gradients of the queries, of the keys and values, and of the bias.
 fn attend(
     device: &Device,
     lengths: [&[usize]; 2],
     heads: usize,
     head_width: usize,
-) -> Result<[Tensor; 3]> {
+    biased: bool,
+) -> Result<[Tensor; 4]> {
+    let (parts, mut of_bias) = (bias_parts(device, heads)?, bias_parts(device, heads)?.0);
     let settings = Attention {
         queries: &Segments::new(device, lengths[0].iter().copied())?,
         keys: &Segments::new(device, lengths[1].iter().copied())?,
         heads,
         scale: 0.25,
+        bias: biased.then(|| bias(&parts)),
         causal: lengths[0] == lengths[1],
         dropout: Dropout::new(0.1, 0xfedc_ba98_7654_3210),
     };
@@ -213,38 +232,55 @@ fn attend(
         keys,
         values,
     };
-    device.attention_backward(gradients, upstream.view(), qkv(&queries, &memory), settings)?;
-    Ok([out, of_queries, of_memory])
+    let added_to = biased.then(|| of_bias.view_mut());
+    device.attention_backward(
+        gradients,
+        added_to,
+        upstream.view(),
+        qkv(&queries, &memory),
+        settings,
+    )?;
+    Ok([out, of_queries, of_memory, of_bias])
+}
+
+fn with_and_without(width: usize) -> [(usize, bool); 2] {
+    [(width, false), (width, true)]
 }
 
 #[test]
 #[ignore = "needs the emulator"]
 fn attention_crosses_tiles_at_every_width() {
     let (some, others): (&[usize], &[usize]) = (&[32, 1, 33, 65, 8, 16], &[9, 97, 32, 31, 1, 17]);
-    for width in [1, 7, 32, 33, 64, 80, 128] {
+    for (width, biased) in [1, 7, 32, 33, 64, 80, 128]
+        .into_iter()
+        .flat_map(with_and_without)
+    {
         for lengths in [[some, some], [some, others]] {
-            assert_equals_cpu(&format!("{lengths:?}, {width} wide"), |device| {
-                attend(device, lengths, 2, width)
+            assert_equals_cpu(&format!("{lengths:?}, {width} wide, {biased}"), |device| {
+                attend(device, lengths, 2, width, biased)
             });
         }
     }
-    assert_equals_cpu("a long sentence", |device| {
-        attend(device, [&[1100], &[1100]], 1, 16)
-    });
+    for biased in [false, true] {
+        assert_equals_cpu("a long sentence", |device| {
+            attend(device, [&[1100], &[1100]], 1, 16, biased)
+        });
+    }
 }
 
 #[test]
 #[ignore = "needs the emulator"]
 fn a_head_that_is_too_wide_is_refused() {
-    let error = attend(&gpu(), [&[2], &[2]], 1, 129).err().unwrap();
+    let error = attend(&gpu(), [&[2], &[2]], 1, 129, false).err().unwrap();
     assert!(error.to_string().contains("at most 128"), "{error}");
 }
 
 #[test]
 #[ignore = "needs the emulator"]
 fn cached_attention_takes_every_width() {
-    for width in [7, 32, 33, 80, 128] {
-        assert_equals_cpu(&format!("{width} wide"), |device| {
+    for (width, biased) in [7, 32, 33, 80, 128].into_iter().flat_map(with_and_without) {
+        assert_equals_cpu(&format!("{width} wide, {biased}"), |device| {
+            let parts = bias_parts(device, 3)?;
             let lists = Segments::new(device, [1, 4, 5, 1030])?;
             let rows: Vec<u32> = (0..lists.rows() as u32).map(|at| at * 7 % 50).collect();
             let settings = CachedAttention {
@@ -252,6 +288,7 @@ fn cached_attention_takes_every_width() {
                 rows: &Indices::new(device, &rows)?,
                 heads: 3,
                 scale: 0.25,
+                bias: biased.then(|| bias(&parts)),
             };
             let (queries, cache) = (
                 activations(device, (4, 3 * width), 1)?,

@@ -1,4 +1,6 @@
-use blocks_kernels::{Device, DeviceChoice, Dtype, Indices, check};
+use blocks_kernels::{
+    CachedAttention, Device, DeviceChoice, DistanceBias, Dtype, Indices, Qkv, Segments, check,
+};
 
 fn assert_kernels_pass(device: &Device) {
     let outcomes = check::all_kernels(device).unwrap();
@@ -43,6 +45,42 @@ fn an_id_outside_the_table_is_refused() {
             .to_string()
             .contains("at most 4, found 5")
     );
+}
+
+#[test]
+fn a_bias_that_would_be_read_out_of_bounds_is_refused() {
+    let device = Device::cpu();
+    let (x, mut out) = (device.zeros(1, 2).unwrap(), device.zeros(1, 2).unwrap());
+    for (heads, buckets, complaint) in [
+        (2, &[0, 4, 1][..], "at most 4, found 5"),
+        (2, &[0, 1], "the indices to be ((1, 3), U32)"),
+        (2, &[], "the indices to be ((1, 1), U32)"),
+        (1, &[0], "the bias to be ((4, 2), F32)"),
+    ] {
+        let table = device.zeros(4, heads).unwrap();
+        let attention = CachedAttention {
+            lists: &Segments::new(&device, [1]).unwrap(),
+            rows: &Indices::new(&device, &[0]).unwrap(),
+            heads: 2,
+            scale: 1.0,
+            bias: Some(DistanceBias {
+                table: table.view(),
+                buckets: &Indices::new(&device, buckets).unwrap(),
+            }),
+        };
+        let [queries, keys, values] = [x.view(); 3];
+        let error = device.cached_attention(
+            out.view_mut(),
+            Qkv {
+                queries,
+                keys,
+                values,
+            },
+            attention,
+        );
+        let error = error.unwrap_err().to_string();
+        assert!(error.contains(complaint), "{error}");
+    }
 }
 
 #[test]

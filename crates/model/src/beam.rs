@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use blocks_kernels::{Candidate, Dtype, Tensor};
+use blocks_kernels::{Candidate, Device, Dtype, Tensor, View};
 
 use crate::cache::{Cache, Query};
+use crate::output::most_logit_rows;
 use crate::{Error, Result, Transformer};
 
 #[derive(Debug, Clone, Copy)]
@@ -35,13 +36,12 @@ impl SearchSettings {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Translation {
-    /// Without the start and end tokens.
+    /// Without the start, opening and end tokens.
     pub tokens: Vec<u32>,
-    /// Of the end token too, unless the length limit came first.
+    /// Of the end token too, unless the length limit came first. The opening token is forced.
     pub log_probability: f32,
 }
 
-#[derive(Default)]
 struct Hypothesis {
     so_far: Translation,
     cache_rows: Vec<u32>,
@@ -139,11 +139,7 @@ impl<'m> Search<'m> {
     pub fn new(model: &'m Transformer, settings: SearchSettings) -> Result<Self> {
         let (device, vocabulary) = (model.device(), &model.blueprint().decoder.vocabulary);
         let table = model.parameters.exact(model.network.output.table);
-        let mut output_weights = device.activations(table.cols(), table.rows())?;
-        device.write(
-            output_weights.view_mut(),
-            &transpose(&device.read(table)?, table.cols()),
-        )?;
+        let output_weights = transposed_copy(device, table)?;
 
         let mut bans = vec![0.0; vocabulary.size];
         for id in vocabulary.never_written() {
@@ -177,11 +173,9 @@ impl<'m> Search<'m> {
 
     /// Sentences of like length, which finish together. `order` is longest first.
     fn batches<'a>(&self, mut order: &'a [usize], sources: &[Vec<u32>]) -> Vec<&'a [usize]> {
-        let most_rows = if self.model.device().is_gpu() {
-            4096
-        } else {
-            192
-        };
+        let device = self.model.device();
+        let wanted = if device.is_gpu() { 4096 } else { 192 };
+        let most_rows = most_logit_rows(device, self.output_weights.cols(), wanted);
         const TYPICAL_TOKENS: usize = 32;
         let mut batches = Vec::new();
         while let Some(&longest) = order.first() {
@@ -200,14 +194,19 @@ impl<'m> Search<'m> {
         let (model, settings) = (self.model, &self.settings);
         let vocabulary = &model.blueprint().decoder.vocabulary;
         let mut cache = Cache::new(model, sources.clone())?;
-        let start = |source: &[u32]| Beam {
-            alive: vec![Hypothesis::default()],
+        let first_token = self.read_forced_tokens(&mut cache, sources.clone().count())?;
+        let has_past = cache.next_row() > 0;
+        let start = |(source, row): (&[u32], u32)| Beam {
+            alive: vec![Hypothesis {
+                so_far: Translation::default(),
+                cache_rows: has_past.then_some(row).into_iter().collect(),
+            }],
             best: None,
             finished: 0,
             longest: (source.len() + settings.extra_tokens)
                 .clamp(1, model.blueprint().longest_target().max(1)),
         };
-        let mut beams: Vec<Beam> = sources.map(start).collect();
+        let mut beams: Vec<Beam> = sources.zip(0..).map(start).collect();
         // At most one of a hypothesis's candidates ends it, so this many can fill the beam alone.
         let each = (settings.beam + 1).min(vocabulary.size);
         loop {
@@ -215,11 +214,7 @@ impl<'m> Search<'m> {
                 .flat_map(|(sentence, beam)| {
                     beam.alive.iter().map(move |alive| Query {
                         sentence,
-                        last_token: *alive
-                            .so_far
-                            .tokens
-                            .last()
-                            .unwrap_or(&vocabulary.special.start),
+                        last_token: *alive.so_far.tokens.last().unwrap_or(&first_token),
                         past: &alive.cache_rows,
                     })
                 })
@@ -255,6 +250,39 @@ impl<'m> Search<'m> {
         let best = |beam: Beam| beam.best.map(|(_, best)| best).ok_or(Error::NoCandidates);
         beams.into_iter().map(best).collect()
     }
+
+    /// Returns the token after which the model first chooses. Where that is the opening token,
+    /// each sentence's start token is read first, into the cache's row of the sentence's number.
+    fn read_forced_tokens(&self, cache: &mut Cache, sentences: usize) -> Result<u32> {
+        let special = self.model.blueprint().decoder.vocabulary.special;
+        let Some(opening) = special.opening else {
+            return Ok(special.start);
+        };
+        let start = |sentence| Query {
+            sentence,
+            last_token: special.start,
+            past: &[],
+        };
+        cache.step(self.model, &(0..sentences).map(start).collect::<Vec<_>>())?;
+        Ok(opening)
+    }
+}
+
+/// In the activations' type. A large table passes through the host a slice at a time.
+fn transposed_copy(device: &Device, table: View) -> Result<Tensor> {
+    const SLICE: usize = 2048;
+    let mut copy = device.activations(table.cols(), table.rows())?;
+    let mut rest = copy.view_mut();
+    for first in (0..table.rows()).step_by(SLICE) {
+        let slice = table.slice_rows(first..table.rows().min(first + SLICE));
+        let mut turned = device.activations(slice.cols(), slice.rows())?;
+        device.write(
+            turned.view_mut(),
+            &transpose(&device.read(slice)?, slice.cols()),
+        )?;
+        device.blend(rest.take_cols(slice.rows()), 0.0, turned.view(), 1.0)?;
+    }
+    Ok(copy)
 }
 
 /// Works on bands of rows, so that both sides stay in cache.

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use blocks_kernels::{CachedAttention, Device, Indices, Qkv, Segments, Tensor, View};
 
 use crate::graph::{Graph, Value};
-use crate::layers::{Attend, CrossAttention, Heads};
+use crate::layers::{Attend, CrossAttention, Heads, PassBias};
 use crate::{Result, Transformer};
 
 pub(crate) struct Cache {
@@ -113,13 +113,21 @@ impl Lists {
         })
     }
 
-    fn attend(&self, device: &Device, queries: View, cached: View, heads: Heads) -> Result<Value> {
-        let [keys, values] = cached.columns();
+    fn attend(
+        &self,
+        graph: &Graph,
+        queries: View,
+        cached: View,
+        heads: Heads,
+        bias: Option<&PassBias>,
+    ) -> Result<Value> {
+        let (device, [keys, values]) = (graph.device, cached.columns());
         let attention = CachedAttention {
             lists: &self.lists,
             rows: &self.rows,
             heads: heads.count,
             scale: heads.scale,
+            bias: bias.map(|bias| bias.of(graph.parameters)),
         };
         let mut out = device.activations(queries.rows(), heads.width)?;
         device.cached_attention(
@@ -142,22 +150,28 @@ struct Step<'a> {
 }
 
 impl Attend for Step<'_> {
+    fn longest(&self) -> usize {
+        self.own.lists.longest()
+    }
+
     fn own_tokens(
         &mut self,
         graph: &mut Graph,
         layer: usize,
         qkv: Value,
         heads: Heads,
+        bias: Option<&PassBias>,
     ) -> Result<Value> {
         let (past, first) = (&mut self.cache.past[layer], self.cache.filled);
         let appended = past.view_mut().slice_rows(first..first + qkv.rows());
         let keys_and_values = qkv.view().slice_cols(heads.width..3 * heads.width);
         graph.device.blend(appended, 0.0, keys_and_values, 1.0)?;
         (self.own).attend(
-            graph.device,
+            graph,
             qkv.view().slice_cols(0..heads.width),
             past.view(),
             heads,
+            bias,
         )
     }
 
@@ -169,6 +183,6 @@ impl Attend for Step<'_> {
         attention: &CrossAttention,
     ) -> Result<Value> {
         let cached = self.cache.source[layer].view();
-        (self.source).attend(graph.device, queries.view(), cached, attention.heads)
+        (self.source).attend(graph, queries.view(), cached, attention.heads, None)
     }
 }

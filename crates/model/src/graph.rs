@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use blocks_kernels::{Device, Dropout, Tensor, View, ViewMut, derive_key};
 
-use crate::{Example, Gradients, Parameters, Result};
+use crate::{Blueprint, Example, Gradients, Parameters, Result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct DropoutRates {
@@ -32,10 +32,13 @@ pub struct Noise {
 
 impl Noise {
     /// For the part of the batch that follows `part`.
-    pub fn after(mut self, part: &[Example]) -> Self {
+    pub fn after(mut self, part: &[Example], blueprint: &Blueprint) -> Self {
+        let added = blueprint
+            .sides()
+            .map(|(_, side)| side.vocabulary.special.added());
         for (source, target) in part {
-            self.first_rows[0] += source.len() + 1;
-            self.first_rows[1] += target.len() + 1;
+            self.first_rows[0] += source.len() + added[0];
+            self.first_rows[1] += target.len() + added[1];
         }
         self
     }

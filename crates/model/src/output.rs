@@ -3,7 +3,8 @@
 use std::ops::AddAssign;
 
 use blocks_kernels::{
-    CrossEntropy, Dropout, Dtype, Epilogue, EpilogueBackward, Indices, Operand, Tensor, View,
+    CrossEntropy, Device, Dropout, Dtype, Epilogue, EpilogueBackward, Indices, Operand, Tensor,
+    View,
 };
 use blocks_manifest::{Decoding, Side};
 
@@ -11,7 +12,7 @@ use crate::graph::Value;
 use crate::layout::Param;
 use crate::{Gradients, Layout, Parameters, Result};
 
-/// Sums over target tokens, end tokens included, in nats.
+/// Sums over target tokens, opening and end tokens included, in nats.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Loss {
     pub smoothed: f64,
@@ -46,6 +47,14 @@ pub(crate) struct Output {
     /// `[vocabulary, hidden]`; the token embeddings, where they are tied.
     pub table: Param,
     bias: Option<Param>,
+    /// What the input is multiplied by.
+    scale: f32,
+}
+
+/// How many rows of logits to hold at once: `wanted`, or fewer where the vocabulary is large.
+pub(crate) fn most_logit_rows(device: &Device, vocabulary: usize, wanted: usize) -> usize {
+    let most_logits = if device.is_gpu() { 1 << 28 } else { 1 << 25 };
+    (most_logits / vocabulary).clamp(1, wanted)
 }
 
 impl Output {
@@ -58,6 +67,7 @@ impl Output {
             },
             bias: (decoding.output_bias)
                 .then(|| layout.add_vector("decoder.output.bias".to_owned(), vocabulary, 0.0)),
+            scale: decoding.output_scale.unwrap_or(1.0) as f32,
         }
     }
 
@@ -76,7 +86,7 @@ impl Output {
     ) -> Result<Tensor> {
         let device = parameters.device();
         let mut logits = device.empty(x.rows(), weights.shape().1, dtype)?;
-        device.matmul(logits.view_mut(), 0.0, x, weights, 1.0)?;
+        device.matmul(logits.view_mut(), 0.0, x, weights, self.scale)?;
         if let Some(bias) = self.bias {
             let epilogue = Epilogue {
                 bias: Some(parameters.exact(bias)),
@@ -104,7 +114,8 @@ impl Output {
             smoothing: settings.map_or(0.0, |settings| settings.label_smoothing),
             gradient_scale: settings.map(|settings| settings.token_weight),
         };
-        let most_rows = if device.is_gpu() { 8192 } else { 256 };
+        let wanted = if device.is_gpu() { 8192 } else { 256 };
+        let most_rows = most_logit_rows(device, weights.shape().1, wanted);
         let chunk = x.rows().div_ceil(x.rows().div_ceil(most_rows));
         let mut losses = device.empty(x.rows(), 2, Dtype::F32)?;
         let mut of_x = device.activations(x.rows(), x.cols())?;
@@ -128,13 +139,13 @@ impl Output {
                 device.epilogue_backward(logits.view_mut(), backward)?;
             }
             let (of_logits, of_inputs) = (logits.view(), of_x.view_mut().slice_rows(rows));
-            device.matmul(of_inputs, 0.0, of_logits, weights.transposed(), 1.0)?;
+            device.matmul(of_inputs, 0.0, of_logits, weights.transposed(), self.scale)?;
             device.matmul(
                 gradients.of(self.table),
                 1.0,
                 of_logits.transposed(),
                 inputs,
-                1.0,
+                self.scale,
             )?;
         }
         if training.is_some() {

@@ -4,7 +4,9 @@ use blocks_manifest::{Role, Side};
 
 use crate::embedding::Embedding;
 use crate::graph::{Graph, Value};
-use crate::layers::{Attend, CrossAttention, FeedForward, Norm, SelfAttention, Start};
+use crate::layers::{
+    Attend, CrossAttention, FeedForward, Norm, PositionBias, SelfAttention, Start,
+};
 use crate::{Layout, Result};
 
 struct Layer {
@@ -15,6 +17,7 @@ struct Layer {
 
 pub(crate) struct Stack {
     pub embedding: Embedding,
+    position_bias: Option<PositionBias>,
     layers: Vec<Layer>,
     closing_norm: Option<Norm>,
 }
@@ -23,6 +26,7 @@ impl Stack {
     pub fn new(layout: &mut Layout, role: Role, side: &Side) -> Self {
         let stack = &side.architecture;
         let embedding = Embedding::new(layout, &role.to_string(), side);
+        let position_bias = PositionBias::new(layout, role, stack);
         let layer = |number| {
             let name = format!("{role}.layers.{number}");
             Layer {
@@ -35,6 +39,7 @@ impl Stack {
         };
         Self {
             embedding,
+            position_bias,
             layers: (0..stack.layers).map(layer).collect(),
             closing_norm: (stack.closing_norm)
                 .then(|| Norm::new(layout, &format!("{role}.norm"), stack)),
@@ -51,8 +56,11 @@ impl Stack {
         mut x: Value,
         attend: &mut dyn Attend,
     ) -> Result<Value> {
+        let bias =
+            (self.position_bias.as_ref()).map(|bias| bias.for_pass(graph.device, attend.longest()));
+        let bias = bias.transpose()?;
         for (number, layer) in self.layers.iter().enumerate() {
-            x = layer.own.forward(graph, x, number, attend)?;
+            x = layer.own.forward(graph, x, number, attend, bias.as_ref())?;
             if let Some(cross) = &layer.cross {
                 x = cross.forward(graph, x, number, attend)?;
             }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use blocks_kernels::{Device, Dtype, Segments};
-use blocks_manifest::{Decoding, Intermediate, Role, Side};
+use blocks_manifest::{Decoding, Intermediate, Role, Side, SpecialIds};
 
 use crate::graph::{Graph, Value};
 use crate::intermediate::IntermediateLayer;
@@ -32,18 +32,31 @@ impl Blueprint {
         ]
     }
 
-    /// The most tokens that a source may have, its end token apart.
+    /// The most tokens that a source may have, special tokens apart.
     pub fn longest_source(&self) -> usize {
-        self.encoder.architecture.max_tokens - 1
+        longest(&self.encoder)
     }
 
-    /// The most tokens that a target may have, its end token apart.
+    /// The most tokens that a target may have, special tokens apart.
     pub fn longest_target(&self) -> usize {
-        self.decoder.architecture.max_tokens - 1
+        longest(&self.decoder)
+    }
+
+    /// How many tokens the loss on these examples counts.
+    pub fn predicted_tokens(&self, examples: &[Example]) -> usize {
+        let added = self.decoder.vocabulary.special.added();
+        examples
+            .iter()
+            .map(|(_, target)| target.len() + added)
+            .sum()
     }
 }
 
-/// A source and its target, without start or end tokens: the model adds its manifest's own.
+fn longest(side: &Side) -> usize {
+    side.architecture.max_tokens - side.vocabulary.special.added()
+}
+
+/// A source and its target, without special tokens: the model adds its manifest's own.
 pub type Example<'a> = (&'a [u32], &'a [u32]);
 
 pub(crate) struct Network {
@@ -137,7 +150,7 @@ impl Transformer {
         sum_losses(&self.parameters, &losses)
     }
 
-    /// `[target tokens, vocabulary]`: for each target token and end token, the scores that predict it.
+    /// `[target tokens, vocabulary]`: the scores that predict each opening, target and end token.
     pub fn logits(&self, batch: &[Example]) -> Result<Vec<f32>> {
         let (hidden, _) = self.forward(&mut Graph::inference(&self.parameters), batch)?;
         let (output, parameters) = (&self.network.output, &self.parameters);
@@ -161,19 +174,18 @@ impl Transformer {
     fn forward(&self, graph: &mut Graph, batch: &[Example]) -> Result<(Value, Vec<u32>)> {
         let source = self.encode(graph, batch.iter().map(|example| example.0))?;
         let targets = batch.iter().map(|example| example.1);
-        let sentences = self.segments(targets.clone(), self.blueprint.longest_target())?;
+        let sentences = self.segments(targets.clone(), &self.blueprint.decoder)?;
         let special = self.blueprint.decoder.vocabulary.special;
         // The one place where targets are shifted.
-        let inputs = targets
-            .clone()
-            .flat_map(|target| [&special.start].into_iter().chain(target));
-        let inputs: Vec<u32> = inputs.copied().collect();
+        let inputs = (targets.clone())
+            .flat_map(|target| [special.start].into_iter().chain(opened(target, special)));
+        let inputs: Vec<u32> = inputs.collect();
         let mut packed = Packed {
             sentences: sentences.clone(),
             source: Some(source),
         };
         let hidden = self.decode(graph, &inputs, positions(&sentences), &mut packed)?;
-        Ok((hidden, ended(targets, special.end)))
+        Ok((hidden, framed(targets, special)))
     }
 
     /// What the decoder reads, `[source tokens, cross width]`, and where each sentence lies in it.
@@ -187,8 +199,8 @@ impl Transformer {
             intermediate,
             ..
         } = &self.network;
-        let sentences = self.segments(sources.clone(), self.blueprint.longest_source())?;
-        let tokens = ended(sources, self.blueprint.encoder.vocabulary.special.end);
+        let sentences = self.segments(sources.clone(), &self.blueprint.encoder)?;
+        let tokens = framed(sources, self.blueprint.encoder.vocabulary.special);
         let x = (encoder.embedding).forward(graph, &tokens, positions(&sentences))?;
         let mut packed = Packed {
             sentences,
@@ -213,24 +225,33 @@ impl Transformer {
         decoder.close(graph, x)
     }
 
-    /// Each sentence gains one token: the end, or the start.
+    /// Where the sentences lie, once they have that side's special tokens.
     fn segments<'a>(
         &self,
         sentences: impl Iterator<Item = &'a [u32]>,
-        limit: usize,
+        side: &Side,
     ) -> Result<Rc<Segments>> {
-        let segments = Segments::new(self.device(), sentences.map(|tokens| tokens.len() + 1))?;
-        match segments.longest().saturating_sub(1) {
+        let (added, limit) = (side.vocabulary.special.added(), longest(side));
+        let segments = Segments::new(self.device(), sentences.map(|tokens| tokens.len() + added))?;
+        match segments.longest().saturating_sub(added) {
             tokens if tokens > limit => Err(Error::TooLong { tokens, limit }),
             _ => Ok(Rc::new(segments)),
         }
     }
 }
 
-fn ended<'a>(sentences: impl Iterator<Item = &'a [u32]>, end: u32) -> Vec<u32> {
-    sentences
-        .flat_map(|tokens| tokens.iter().copied().chain([end]))
-        .collect()
+fn opened(sentence: &[u32], special: SpecialIds) -> impl Iterator<Item = u32> {
+    special.opening.into_iter().chain(sentence.iter().copied())
+}
+
+/// What an encoder reads, and what a decoder predicts.
+fn framed<'a>(sentences: impl Iterator<Item = &'a [u32]>, special: SpecialIds) -> Vec<u32> {
+    let frame = |tokens| {
+        opened(tokens, special)
+            .chain([special.end])
+            .chain(special.closing)
+    };
+    sentences.flat_map(frame).collect()
 }
 
 fn positions(sentences: &Segments) -> impl Iterator<Item = u32> {

@@ -34,7 +34,7 @@ pub struct Progress {
 #[derive(Debug, Clone, Copy)]
 pub struct Outcome {
     pub steps: u64,
-    /// Target tokens, end tokens included.
+    /// Target tokens, opening and end tokens included.
     pub tokens_seen: u64,
     pub time: Duration,
     /// Over the time in steps, so without validation.

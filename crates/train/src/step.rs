@@ -65,7 +65,7 @@ impl Stepper {
     ) -> Result<Loss> {
         let loss_settings = LossSettings {
             label_smoothing: settings.label_smoothing,
-            token_weight: (batch.targets.token_count() as f32).recip(),
+            token_weight: (model.blueprint().predicted_tokens(&batch.pairs()) as f32).recip(),
         };
         let (device, lanes) = (model.device().clone(), self.gradients.len());
         let mut next_noise = Noise {
@@ -76,7 +76,7 @@ impl Stepper {
         let mut noised = Vec::new();
         for part in parts(&device, batch, lanes) {
             let noise = next_noise;
-            next_noise = noise.after(&part);
+            next_noise = noise.after(&part, model.blueprint());
             noised.push((part, noise));
         }
         let shared = &*model;

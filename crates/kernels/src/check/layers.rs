@@ -117,12 +117,15 @@ pub fn epilogue(bench: &Bench) -> Result<()> {
 
 pub fn activation(bench: &Bench) -> Result<()> {
     use Activation::{Gelu, GeluTanh, Relu, Silu};
-    for (kind, halves) in [Relu, Gelu, GeluTanh, Silu]
+    for (kind, halves, large) in [Relu, Gelu, GeluTanh, Silu]
         .into_iter()
-        .flat_map(|k| [(k, 1), (k, 2)])
+        .flat_map(|k| [(k, 1, false), (k, 2, false), (k, 2, true)])
     {
         let (rows, cols) = (53, 101);
-        let x = bench.activations(rows, halves * cols)?;
+        let x = match large {
+            true => bench.outliers(rows, halves * cols)?,
+            false => bench.activations(rows, halves * cols)?,
+        };
         let mut out = bench.poisoned(rows, cols)?;
         bench.device.activate(out.view_mut(), x.view(), kind)?;
         let left = x.plain.narrow(1, 0, cols)?;
@@ -146,8 +149,12 @@ pub fn activation(bench: &Bench) -> Result<()> {
 }
 
 pub fn norm(bench: &Bench) -> Result<()> {
-    for ((rows, cols), layer) in SHAPES.into_iter().flat_map(|at| [(at, true), (at, false)]) {
-        let x = bench.activations(rows, cols)?;
+    let cases = |at| [(at, true, false), (at, false, false), (at, false, true)];
+    for ((rows, cols), layer, large) in SHAPES.into_iter().flat_map(cases) {
+        let x = match large {
+            true => bench.outliers(rows, cols)?,
+            false => bench.activations(rows, cols)?,
+        };
         let (gain, shift) = (bench.floats(1, cols)?, bench.floats(1, cols)?);
         let settings = Norm {
             gain: gain.view(),

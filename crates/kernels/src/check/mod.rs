@@ -9,7 +9,7 @@ mod output;
 use std::cell::{Cell, RefCell};
 
 use candle_core::backprop::GradStore;
-use candle_core::{Device as Host, Tensor as Plain, Var};
+use candle_core::{DType, Device as Host, Tensor as Plain, Var};
 use half::bf16;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -104,13 +104,29 @@ impl Bench<'_> {
 
     /// Random values that bf16 holds exactly, so that both sides start equal.
     fn random(&self, rows: usize, cols: usize, dtype: Dtype) -> Result<Twin> {
+        self.mapped(rows, cols, dtype, |x| x)
+    }
+
+    /// As `random`, with each value put through `map` before it is rounded.
+    fn mapped(
+        &self,
+        rows: usize,
+        cols: usize,
+        dtype: Dtype,
+        map: impl Fn(f32) -> f32,
+    ) -> Result<Twin> {
         let mut random = self.random.borrow_mut();
-        let draw = |_| bf16::from_f32(random.random_range(-2.0..2.0)).to_f32();
+        let draw = |_| bf16::from_f32(map(random.random_range(-2.0..2.0))).to_f32();
         self.twin((0..rows * cols).map(draw).collect(), cols, dtype)
     }
 
     fn activations(&self, rows: usize, cols: usize) -> Result<Twin> {
         self.random(rows, cols, self.device.activation_dtype())
+    }
+
+    /// Activations of all sizes up to 32,768, as T5 has.
+    fn outliers(&self, rows: usize, cols: usize) -> Result<Twin> {
+        self.mapped(rows, cols, self.device.activation_dtype(), |x| x.powi(15))
     }
 
     fn floats(&self, rows: usize, cols: usize) -> Result<Twin> {
@@ -169,7 +185,10 @@ fn dropout_mask(
     Ok(Plain::from_vec(factors, (rows, cols), &Host::Cpu)?)
 }
 
+/// In f64, since candle's own f32 sum over a large vocabulary is outside the tolerance.
 fn log_softmax(x: &Plain) -> Result<Plain> {
+    let x = x.to_dtype(DType::F64)?;
     let shifted = x.broadcast_sub(&x.max_keepdim(1)?.detach())?;
-    Ok(shifted.broadcast_sub(&shifted.exp()?.sum_keepdim(1)?.log()?)?)
+    let log_total = shifted.exp()?.sum_keepdim(1)?.log()?;
+    Ok(shifted.broadcast_sub(&log_total)?.to_dtype(DType::F32)?)
 }

@@ -1,19 +1,30 @@
-use candle_core::Tensor as Plain;
+use candle_core::{DType, Tensor as Plain};
 
-use super::{Bench, log_softmax, plain_ids};
+use super::{Bench, Twin, log_softmax, plain_ids};
 use crate::{CrossEntropy, Dtype, Indices, Result};
 
-const SHAPES: [(usize, usize); 2] = [(3, 21), (19, 4003)];
+const SHAPES: [(usize, usize); 3] = [(3, 21), (19, 4003), (2, 250_002)];
+
+/// The largest vocabulary's are spread wide and lie far below zero, as GPT-2's do.
+fn logits(bench: &Bench, rows: usize, vocabulary: usize, dtype: Dtype) -> Result<Twin> {
+    let (spread, mean) = if vocabulary > 50_000 {
+        (6.0, -100.0)
+    } else {
+        (1.0, 0.0)
+    };
+    bench.mapped(rows, vocabulary, dtype, |x| spread * x + mean)
+}
 
 pub fn cross_entropy(bench: &Bench) -> Result<()> {
     for (rows, vocabulary) in SHAPES {
         let (mut logits, targets) = (
-            bench.activations(rows, vocabulary)?,
+            logits(bench, rows, vocabulary, bench.device.activation_dtype())?,
             bench.ids(rows, vocabulary),
         );
         let surprise = log_softmax(&logits.plain)?.neg()?;
         let plain = surprise.gather(&plain_ids(&targets)?.unsqueeze(1)?, 1)?;
-        let smoothed = ((&plain * 0.75)? + surprise.mean_keepdim(1)? * 0.25)?;
+        let mean = surprise.to_dtype(DType::F64)?.mean_keepdim(1)?;
+        let smoothed = ((&plain * 0.75)? + mean.to_dtype(DType::F32)? * 0.25)?;
         let targets = Indices::new(bench.device, &targets)?;
         for gradient_scale in [None, Some(0.5)] {
             let mut losses = bench.floats(rows, 2)?.ours;
@@ -36,8 +47,8 @@ pub fn cross_entropy(bench: &Bench) -> Result<()> {
 }
 
 pub fn top_k(bench: &Bench) -> Result<()> {
-    for ((rows, vocabulary), k) in SHAPES.into_iter().zip([2, 10]) {
-        let logits = bench.floats(rows, vocabulary)?;
+    for ((rows, vocabulary), k) in SHAPES.into_iter().zip([2, 10, 5]) {
+        let logits = logits(bench, rows, vocabulary, Dtype::F32)?;
         let ban = |token| {
             if token % 3 == 0 {
                 f32::NEG_INFINITY

@@ -44,6 +44,8 @@ fn gelu(x: f32) -> (f32, f32) {
 #[inline(always)]
 fn sigmoid_weighted(x: f32, inner: f32, inner_slope: f32) -> (f32, f32) {
     let share = 1.0 / (1.0 + exp(-inner));
+    // As in `exp`, an exact zero keeps subnormal numbers out of later products.
+    let share = if inner < -50.0 { 0.0 } else { share };
     (x * share, share + x * share * (1.0 - share) * inner_slope)
 }
 

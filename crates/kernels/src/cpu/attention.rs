@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::distance_bias::{Diagonals, bucket};
+use super::epilogue::add_partial_sums;
 use super::parallel;
 use super::simd::{self, LANES, Lanes};
 use super::tile::Tile;
@@ -96,6 +98,7 @@ struct Scratch {
     /// `[queries, keys]`
     weights: Tile,
     product: Tile,
+    diagonals: Diagonals,
 }
 
 impl Scratch {
@@ -105,13 +108,18 @@ impl Scratch {
         self.queries.load(head.of_queries(qkv.queries));
         self.operand.load_transposed(head.of_keys(qkv.keys));
         self.weights.multiply::<false>(&self.queries, &self.operand);
+        let mut scale = attention.scale;
+        if let Some(bias) = attention.bias {
+            (self.diagonals).add_bias(&mut self.weights, scale, bias, head.number);
+            scale = 1.0;
+        }
         for query in 0..head.queries.len() {
             let visible = if attention.causal {
                 query + 1
             } else {
                 head.keys.len()
             };
-            softmax(self.weights.row_mut(query), visible, attention.scale);
+            softmax(self.weights.row_mut(query), visible, scale);
         }
     }
 }
@@ -168,6 +176,7 @@ fn softmax_backward(gradient: &mut [Lanes], weights: &[Lanes], scale: f32) {
 
 pub fn attention_backward(
     mut gradients: Qkv<ViewMut>,
+    of_bias: Option<ViewMut>,
     upstream: View,
     qkv: Qkv<View>,
     attention: Attention,
@@ -182,10 +191,12 @@ pub fn attention_backward(
         };
         (sentences, queries.start, keys.start, band)
     });
-    parallel::map(
+    let table_len = of_bias.as_ref().map_or(0, |x| x.rows() * x.cols());
+    let of_tables = parallel::map(
         parts.collect(),
         #[inline(always)]
         |(sentences, first_query, first_key, mut band)| {
+            let mut of_table = vec![0.0; table_len];
             let mut scratch = Scratch::default();
             let (mut of_output, mut of_scores) = (Tile::default(), Tile::default());
             for head in heads(attention, sentences, upstream.cols()) {
@@ -197,6 +208,7 @@ pub fn attention_backward(
                     operand,
                     weights,
                     product,
+                    diagonals,
                 } = &mut scratch;
 
                 of_output.load(head.of_queries(upstream));
@@ -210,6 +222,10 @@ pub fn attention_backward(
                         attention.scale,
                     );
                 }
+                if let Some(bias) = attention.bias {
+                    let scale = attention.scale;
+                    diagonals.add_gradient(&mut of_table, &of_scores, scale, bias, head.number);
+                }
 
                 drop_weights(weights, &head, attention);
                 product.multiply::<true>(weights, &of_output);
@@ -220,8 +236,10 @@ pub fn attention_backward(
                 product.multiply::<false>(&of_scores, operand);
                 product.store(&mut band.queries, query_row, col);
             }
+            of_table
         },
     );
+    add_partial_sums(of_bias.map(|x| x.matrix_at(0, 1, table_len)), &of_tables);
 }
 
 pub fn cached_attention(out: ViewMut, qkv: Qkv<View>, attention: CachedAttention) {
@@ -245,12 +263,19 @@ pub fn cached_attention(out: ViewMut, qkv: Qkv<View>, attention: CachedAttention
                             simd::dot(&query[cols.clone()], &keys[cols]);
                     }
                 }
+                let mut scale = attention.scale;
+                if let Some(bias) = attention.bias {
+                    for key in 0..seen.len() {
+                        let added = bias.table.row(bucket(bias, seen.len() - 1, key));
+                        for (head, added) in added.iter().enumerate() {
+                            let score = &mut scores[head * span + key / LANES][key % LANES];
+                            *score = scale * *score + added;
+                        }
+                    }
+                    scale = 1.0;
+                }
                 for scores in scores.chunks_mut(span) {
-                    softmax(
-                        &mut scores[..seen.len().div_ceil(LANES)],
-                        seen.len(),
-                        attention.scale,
-                    );
+                    softmax(&mut scores[..seen.len().div_ceil(LANES)], seen.len(), scale);
                 }
                 out.fill(0.0);
                 for (key, &row) in seen.iter().enumerate() {

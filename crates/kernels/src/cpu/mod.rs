@@ -2,6 +2,7 @@
 
 mod activation;
 mod attention;
+mod distance_bias;
 mod embedding;
 mod epilogue;
 mod matmul;
@@ -98,7 +99,8 @@ impl Backend for Cpu {
         norm::norm_backward(gradients: NormGradients, upstream: View, x: View, settings: Norm);
         attention::attention(out: ViewMut, qkv: Qkv<View>, settings: Attention);
         attention::attention_backward(
-            gradients: Qkv<ViewMut>, upstream: View, qkv: Qkv<View>, settings: Attention
+            gradients: Qkv<ViewMut>, of_bias: Option<ViewMut>, upstream: View, qkv: Qkv<View>,
+            settings: Attention
         );
         attention::cached_attention(out: ViewMut, qkv: Qkv<View>, settings: CachedAttention);
         output::cross_entropy(losses: ViewMut, logits: ViewMut, targets: &Indices, loss: CrossEntropy);

@@ -31,6 +31,10 @@ impl Tile {
         self.rows
     }
 
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
     /// A row with its padding.
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[Lanes] {

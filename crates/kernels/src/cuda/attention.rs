@@ -3,21 +3,24 @@
 use super::arguments::{Argument, Matrix, address, arguments, int};
 use super::launch::{BLOCK, Grid, Kernel};
 use super::{Cuda, lock};
-use crate::{Attention, CachedAttention, Dtype, Error, Qkv, Result, Segments, View, ViewMut};
+use crate::{
+    Attention, CachedAttention, DistanceBias, Dtype, Error, Qkv, Result, Segments, View, ViewMut,
+};
 
 /// The kernels that fit a width of head; see `Tiles` in `cuda/tiles.cuh`.
 struct Tiling {
-    width: &'static str,
+    /// Without a bias, and with one.
+    variants: [&'static str; 2],
     tile_rows: usize,
     dtype: Dtype,
 }
 
 impl Tiling {
     fn new(queries: View, heads: usize) -> Result<Self> {
-        let (width, tile_rows) = match queries.cols() / heads {
-            ..=32 => ("32", 32),
-            33..=64 => ("64", 32),
-            65..=128 => ("128", 16),
+        let (variants, tile_rows) = match queries.cols() / heads {
+            ..=32 => (["32", "32_biased"], 32),
+            33..=64 => (["64", "64_biased"], 32),
+            65..=128 => (["128", "128_biased"], 16),
             wider => {
                 return Err(Error::Cuda {
                     operation: "attention",
@@ -29,14 +32,38 @@ impl Tiling {
             }
         };
         Ok(Self {
-            width,
+            variants,
             tile_rows,
             dtype: queries.0.dtype,
         })
     }
 
-    fn kernel(&self, name: &'static str) -> Kernel {
-        Kernel::new(name, self.dtype).variant(self.width)
+    /// # Safety
+    /// As for [`Cuda::launch`], where `arguments` are those of the kernel without a bias.
+    unsafe fn launch(
+        &self,
+        cuda: &Cuda,
+        name: &'static str,
+        grid: Grid,
+        arguments: impl Argument,
+        bias: Option<DistanceBias>,
+        of_bias: Option<ViewMut>,
+    ) -> Result<()> {
+        let [plain, biased] =
+            (self.variants).map(|variant| Kernel::new(name, self.dtype).variant(variant));
+        let Some(bias) = bias else {
+            // SAFETY: the caller vouches for the arguments.
+            return unsafe { cuda.launch(plain, grid, arguments) };
+        };
+        let arguments = arguments! {
+            kernel: arguments,
+            table: Matrix::of(bias.table)?,
+            of_table: Matrix::optionally_written(&of_bias)?,
+            buckets: address(&bias.buckets.tensor),
+            reach: int(bias.reach())?,
+        };
+        // SAFETY: the fields of `Biased`, and of the `DistanceBias` that ends it.
+        unsafe { cuda.launch(biased, grid, arguments) }
     }
 
     /// A block for each tile of each head of each sentence.
@@ -74,12 +101,13 @@ pub fn attention(cuda: &Cuda, out: ViewMut, qkv: Qkv<View>, settings: Attention)
     };
     let grid = tiling.grid(settings.queries, settings.heads);
     // SAFETY: the fields of `Attention`.
-    unsafe { cuda.launch(tiling.kernel("attention"), grid, arguments) }
+    unsafe { tiling.launch(cuda, "attention", grid, arguments, settings.bias, None) }
 }
 
 pub fn attention_backward(
     cuda: &Cuda,
     gradients: Qkv<ViewMut>,
+    of_bias: Option<ViewMut>,
     upstream: View,
     qkv: Qkv<View>,
     settings: Attention,
@@ -98,7 +126,16 @@ pub fn attention_backward(
     };
     let grid = tiling.grid(settings.queries, settings.heads);
     // SAFETY: the fields of `QueryGradients`, with room for a summary of each head of each query.
-    unsafe { cuda.launch(tiling.kernel("query_gradients"), grid, arguments) }?;
+    unsafe {
+        tiling.launch(
+            cuda,
+            "query_gradients",
+            grid,
+            arguments,
+            settings.bias,
+            of_bias,
+        )
+    }?;
 
     let arguments = arguments! {
         input: input,
@@ -109,7 +146,7 @@ pub fn attention_backward(
     };
     let grid = tiling.grid(settings.keys, settings.heads);
     // SAFETY: the fields of `KeyGradients`.
-    unsafe { cuda.launch(tiling.kernel("key_gradients"), grid, arguments) }
+    unsafe { tiling.launch(cuda, "key_gradients", grid, arguments, settings.bias, None) }
 }
 
 pub fn cached_attention(
@@ -118,7 +155,7 @@ pub fn cached_attention(
     qkv: Qkv<View>,
     settings: CachedAttention,
 ) -> Result<()> {
-    let kernel = Tiling::new(qkv.queries, settings.heads)?.kernel("cached_attention");
+    let tiling = Tiling::new(qkv.queries, settings.heads)?;
     let arguments = arguments! {
         out: Matrix::written(&out)?,
         queries: Matrix::of(qkv.queries)?,
@@ -131,5 +168,14 @@ pub fn cached_attention(
     };
     let grid = Grid::of_warps(out.rows() * settings.heads, BLOCK);
     // SAFETY: the fields of `CachedAttention`.
-    unsafe { cuda.launch(kernel, grid, arguments) }
+    unsafe {
+        tiling.launch(
+            cuda,
+            "cached_attention",
+            grid,
+            arguments,
+            settings.bias,
+            None,
+        )
+    }
 }

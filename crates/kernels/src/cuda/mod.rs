@@ -149,7 +149,8 @@ impl Backend for Cuda {
         layers::norm_backward(gradients: NormGradients, upstream: View, x: View, settings: Norm);
         attention::attention(out: ViewMut, qkv: Qkv<View>, settings: Attention);
         attention::attention_backward(
-            gradients: Qkv<ViewMut>, upstream: View, qkv: Qkv<View>, settings: Attention
+            gradients: Qkv<ViewMut>, of_bias: Option<ViewMut>, upstream: View, qkv: Qkv<View>,
+            settings: Attention
         );
         attention::cached_attention(out: ViewMut, qkv: Qkv<View>, settings: CachedAttention);
         output::cross_entropy(losses: ViewMut, logits: ViewMut, targets: &Indices, loss: CrossEntropy);

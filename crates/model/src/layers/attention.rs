@@ -3,9 +3,9 @@ use std::rc::Rc;
 use blocks_kernels::{Attention, Dropout, Qkv, Segments, View};
 use blocks_manifest::Architecture;
 
-use super::{Finish, Linear, Residual, Start};
+use super::{Finish, Linear, PassBias, Residual, Start};
 use crate::graph::{Graph, Value};
-use crate::{Layout, Result};
+use crate::{Layout, Parameters, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Heads {
@@ -31,6 +31,9 @@ impl Heads {
 /// Where a stack's attention finds keys and values: in a packed batch, or in search's cache.
 /// This is all that differs between the two.
 pub(crate) trait Attend {
+    /// The most of its own sentence's tokens that a query sees.
+    fn longest(&self) -> usize;
+
     /// `qkv` is `[tokens, 3 * width]`.
     fn own_tokens(
         &mut self,
@@ -38,6 +41,7 @@ pub(crate) trait Attend {
         layer: usize,
         qkv: Value,
         heads: Heads,
+        bias: Option<&PassBias>,
     ) -> Result<Value>;
 
     fn source_tokens(
@@ -101,10 +105,11 @@ impl SelfAttention {
         x: Value,
         layer: usize,
         attend: &mut dyn Attend,
+        bias: Option<&PassBias>,
     ) -> Result<Value> {
         self.residual.around(graph, x, |graph, x| {
             let qkv = self.qkv.forward(graph, x, Finish::Plain)?;
-            attend.own_tokens(graph, layer, qkv, self.heads)
+            attend.own_tokens(graph, layer, qkv, self.heads, bias)
         })
     }
 }
@@ -154,12 +159,17 @@ pub(crate) struct Packed {
 }
 
 impl Attend for Packed {
+    fn longest(&self) -> usize {
+        self.sentences.longest()
+    }
+
     fn own_tokens(
         &mut self,
         graph: &mut Graph,
         _: usize,
         qkv: Value,
         heads: Heads,
+        bias: Option<&PassBias>,
     ) -> Result<Value> {
         let attention = PackedAttention {
             queries: None,
@@ -167,6 +177,7 @@ impl Attend for Packed {
             asking: self.sentences.clone(),
             seen: self.sentences.clone(),
             heads,
+            bias: bias.cloned(),
             causal: self.source.is_some(),
         };
         attention.forward(graph)
@@ -186,6 +197,7 @@ impl Attend for Packed {
             asking: self.sentences.clone(),
             seen: sources.clone(),
             heads: attention.heads,
+            bias: None,
             causal: false,
         };
         attention.forward(graph)
@@ -201,6 +213,7 @@ struct PackedAttention {
     asking: Rc<Segments>,
     seen: Rc<Segments>,
     heads: Heads,
+    bias: Option<PassBias>,
     causal: bool,
 }
 
@@ -221,12 +234,13 @@ impl PackedAttention {
         }
     }
 
-    fn settings(&self, dropout: Dropout) -> Attention<'_> {
+    fn settings<'a>(&'a self, parameters: &'a Parameters, dropout: Dropout) -> Attention<'a> {
         Attention {
             queries: &self.asking,
             keys: &self.seen,
             heads: self.heads.count,
             scale: self.heads.scale,
+            bias: self.bias.as_ref().map(|bias| bias.of(parameters)),
             causal: self.causal,
             dropout,
         }
@@ -236,8 +250,13 @@ impl PackedAttention {
         let units = self.heads.count * Attention::UNITS_A_HEAD;
         let (device, dropout) = (graph.device, graph.dropout(units, |rates| rates.attention));
         let mut out = device.activations(self.asking.rows(), self.heads.width)?;
-        device.attention(out.view_mut(), self.inputs(), self.settings(dropout))?;
-        Ok(graph.record(out, move |_, _, upstream| {
+        let parameters = graph.parameters;
+        device.attention(
+            out.view_mut(),
+            self.inputs(),
+            self.settings(parameters, dropout),
+        )?;
+        Ok(graph.record(out, move |gradients, _, upstream| {
             let like = |x: &Value| device.activations(x.rows(), x.cols());
             let mut of_fused = like(&self.fused)?;
             let mut of_queries = self.queries.as_ref().map(like).transpose()?;
@@ -254,9 +273,10 @@ impl PackedAttention {
             };
             device.attention_backward(
                 outputs,
+                self.bias.as_ref().map(|bias| gradients.of(bias.table)),
                 upstream.view(),
                 self.inputs(),
-                self.settings(dropout),
+                self.settings(parameters, dropout),
             )?;
             if let Some((queries, gradient)) = self.queries.zip(of_queries) {
                 queries.add_gradient(device, gradient)?;

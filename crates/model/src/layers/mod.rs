@@ -4,6 +4,7 @@ mod attention;
 mod feed_forward;
 mod linear;
 mod norm;
+mod position_bias;
 
 pub(crate) use attention::{Attend, CrossAttention, Heads, Packed, SelfAttention};
 use blocks_kernels::{Device, Dropout, Epilogue, Tensor};
@@ -11,6 +12,7 @@ use blocks_manifest::{Architecture, NormPlace};
 pub(crate) use feed_forward::FeedForward;
 pub(crate) use linear::{Finish, Linear, Start};
 pub(crate) use norm::Norm;
+pub(crate) use position_bias::{PassBias, PositionBias};
 
 use crate::graph::{Graph, Value};
 use crate::{Layout, Result};

@@ -1,11 +1,13 @@
 use blocks_kernels::Device;
-use blocks_manifest::{Intermediate, Size};
+use blocks_manifest::{Distances, Intermediate, Size};
 use blocks_model::{
     Blueprint, DropoutRates, Example, Gradients, Loss, LossSettings, Noise, Transformer,
 };
 use candle_core::Tensor;
 
-use crate::fixture::{BATCH, all_blueprints, all_values, model, paper, relative_error};
+use crate::fixture::{
+    BATCH, all_blueprints, all_values, framed, like_t5, model, paper, relative_error,
+};
 use crate::plain::Plain;
 
 const SETTINGS: LossSettings = LossSettings {
@@ -36,7 +38,7 @@ fn gradients(model: &Transformer, parts: &[&[Example]], mut noise: Noise) -> (Lo
         loss += model
             .add_gradients(part, noise, SETTINGS, &mut gradients)
             .unwrap();
-        noise = noise.after(part);
+        noise = noise.after(part, model.blueprint());
     }
     let specs = model.parameters.layout().tensors().iter();
     (
@@ -55,6 +57,12 @@ fn assert_equals_plain_candle(model: &Transformer, batch: &[Example]) {
         .collect();
     assert!(relative_error(&model.logits(batch).unwrap(), &logits) < 1e-5);
 
+    let sources: Vec<_> = batch.iter().map(|pair| pair.0).collect();
+    let encoded: Vec<f32> = (sources.iter())
+        .flat_map(|source| flat(&plain.encoded(source).unwrap()))
+        .collect();
+    assert!(relative_error(&model.encoded(&sources).unwrap(), &encoded) < 1e-5);
+
     let total = |smoothing| {
         let losses: Vec<_> = batch
             .iter()
@@ -63,6 +71,9 @@ fn assert_equals_plain_candle(model: &Transformer, batch: &[Example]) {
         Tensor::stack(&losses, 0).unwrap().sum_all().unwrap()
     };
     let (loss, found) = gradients(model, &[batch], Noise::default());
+    let predicted = logits.len() / model.blueprint().decoder.vocabulary.size;
+    assert_eq!(loss.tokens, predicted);
+    assert_eq!(model.blueprint().predicted_tokens(batch), predicted);
     for (found, smoothing) in [
         (loss.smoothed, 0.1),
         (loss.plain, 0.0),
@@ -107,6 +118,20 @@ fn so_do_those_of_the_tiny_size() {
         .collect();
     let model = Transformer::random(&Device::cpu(), sized(Size::Tiny, Intermediate::None), 1);
     assert_equals_plain_candle(&model.unwrap(), &batch);
+}
+
+#[test]
+fn so_do_those_of_sentences_of_1024_tokens_with_relative_positions() {
+    let mut blueprint = like_t5(Distances {
+        buckets: 32,
+        farthest: 128,
+    });
+    for side in [&mut blueprint.encoder, &mut blueprint.decoder] {
+        let stack = &mut side.architecture;
+        (stack.max_tokens, stack.layers, stack.heads) = (1024, 1, 2);
+    }
+    let tokens: Vec<u32> = (0..1023).map(|at| 4 + at * at % 7919 % 15).collect();
+    assert_equals_plain_candle(&model(blueprint), &[(&tokens, &tokens), BATCH[0]]);
 }
 
 #[test]
@@ -155,12 +180,13 @@ fn a_batch_in_parts_drops_the_same_units_and_has_the_same_gradients() {
 
 #[test]
 fn a_sentences_loss_does_not_depend_on_its_batch() {
-    let model = model(paper(Intermediate::None));
-    let alone: f64 = BATCH
-        .iter()
-        .map(|&pair| model.loss(&[pair]).unwrap().plain)
-        .sum();
-    assert!((model.loss(&BATCH).unwrap().plain / alone - 1.0).abs() < 1e-6);
+    for model in all_blueprints().map(model) {
+        let alone: f64 = BATCH
+            .iter()
+            .map(|&pair| model.loss(&[pair]).unwrap().plain)
+            .sum();
+        assert!((model.loss(&BATCH).unwrap().plain / alone - 1.0).abs() < 1e-6);
+    }
 }
 
 #[test]
@@ -194,5 +220,20 @@ fn a_sentence_past_the_limit_is_an_error() {
     assert_eq!(
         error.to_string(),
         "a sentence of 24 tokens is over this model's limit of 23"
+    );
+}
+
+#[test]
+fn opening_and_closing_tokens_count_towards_the_limit() {
+    let model = model(framed(paper(Intermediate::None)));
+    let blueprint = model.blueprint();
+    assert_eq!(
+        (blueprint.longest_source(), blueprint.longest_target()),
+        (21, 22)
+    );
+    let fits = |source, target| model.loss(&[(&vec![5; source], &vec![5; target])]).is_ok();
+    assert_eq!(
+        [fits(21, 22), fits(22, 22), fits(21, 23)],
+        [true, false, false]
     );
 }

@@ -2,14 +2,14 @@
 
 use blocks_kernels::Device;
 use blocks_manifest::{
-    Activation, Architecture, Decoding, Intermediate, NormKind, NormPlace, Positions, Side, Size,
-    SpecialIds, Vocabulary, VocabularyKind, sha256_hex,
+    Activation, Architecture, Decoding, Distances, Intermediate, NormKind, NormPlace, Positions,
+    Side, Size, SpecialIds, Vocabulary, VocabularyKind, sha256_hex,
 };
 use blocks_model::{Blueprint, Example, Transformer};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-pub const START: u32 = 1;
+const START: u32 = 1;
 pub const END: u32 = 2;
 
 pub const BATCH: [Example; 4] = [
@@ -93,7 +93,40 @@ pub fn paper(intermediate: Intermediate) -> Blueprint {
     blueprint(narrow(32), intermediate, narrow(32), true)
 }
 
-pub fn all_blueprints() -> [Blueprint; 4] {
+/// Relative positions, a scaled output, and a start token that is the padding.
+pub fn like_t5(distances: Distances) -> Blueprint {
+    let stack = Architecture {
+        activation: Activation::GeluTanh,
+        gated: true,
+        norm: NormKind::Rms,
+        positions: Positions::Relative,
+        distances: Some(distances),
+        attention_bias: false,
+        filter_bias: false,
+        scaled_attention: false,
+        embedding_scale: 1.0,
+        heads: 3,
+        head_width: 4,
+        ..narrow(16)
+    };
+    let mut blueprint = blueprint(stack.clone(), Intermediate::None, stack, true);
+    let decoder = &mut blueprint.decoder;
+    decoder.architecture.decoding.as_mut().unwrap().output_scale = Some(0.25);
+    let special = &mut decoder.vocabulary.special;
+    (special.start, special.unknown) = (special.pad.unwrap(), Some(START));
+    blueprint
+}
+
+/// Opening and closing tokens, and a start token that is the end token.
+pub fn framed(mut blueprint: Blueprint) -> Blueprint {
+    let special = &mut blueprint.encoder.vocabulary.special;
+    (special.opening, special.closing) = (Some(START), Some(3));
+    let special = &mut blueprint.decoder.vocabulary.special;
+    (special.start, special.opening) = (END, Some(START));
+    blueprint
+}
+
+pub fn all_blueprints() -> [Blueprint; 7] {
     let post_norm = Architecture {
         activation: Activation::Gelu,
         norm_place: NormPlace::Post,
@@ -116,7 +149,29 @@ pub fn all_blueprints() -> [Blueprint; 4] {
         head_width: 6,
         ..narrow(16)
     };
+    let split = Architecture {
+        activation: Activation::GeluTanh,
+        positions: Positions::SinusoidSplit,
+        position_offset: 3,
+        ..post_norm.clone()
+    };
+    // The scale must not reach the output's bias.
+    let mut scaled = blueprint(split, Intermediate::None, post_norm.clone(), false);
+    scaled
+        .decoder
+        .architecture
+        .decoding
+        .as_mut()
+        .unwrap()
+        .output_scale = Some(1.5);
+    let relative = like_t5(Distances {
+        buckets: 8,
+        farthest: 12,
+    });
     [
+        framed(scaled),
+        framed(relative.clone()),
+        relative,
         paper(Intermediate::None),
         paper(Intermediate::Ffn(12)),
         blueprint(

@@ -3,11 +3,13 @@
 
 use std::collections::HashMap;
 
-use blocks_manifest::{Activation, Architecture, Intermediate, NormKind, NormPlace, Positions};
+use blocks_manifest::{
+    Activation, Architecture, Distances, Intermediate, NormKind, NormPlace, Positions,
+};
 use blocks_model::{Blueprint, Example, Transformer};
 use candle_core::{DType, Device, Result, Tensor, Var};
 
-use crate::fixture::{END, START, all_values};
+use crate::fixture::{END, all_values};
 
 pub struct Plain {
     pub weights: HashMap<String, Var>,
@@ -17,6 +19,22 @@ pub struct Plain {
 pub fn log_softmax(x: &Tensor) -> Result<Tensor> {
     let shifted = x.broadcast_sub(&x.max_keepdim(1)?.detach())?;
     shifted.broadcast_sub(&shifted.exp()?.sum_keepdim(1)?.log()?)
+}
+
+/// The least distance in each of a direction's buckets, from transformers' T5.
+fn bucket_edges(distances: Distances, both_ways: bool) -> Vec<usize> {
+    let (exact, wider): (usize, &[usize]) = match (distances.buckets, distances.farthest, both_ways)
+    {
+        (8, 12, true) => (2, &[5]),
+        (8, 12, false) => (4, &[6, 7, 10]),
+        (32, 128, true) => (8, &[12, 16, 23, 32, 46, 64, 91]),
+        (32, 128, false) => (
+            16,
+            &[19, 21, 24, 27, 31, 35, 40, 46, 52, 59, 67, 77, 87, 99, 113],
+        ),
+        other => panic!("no table for {other:?}"),
+    };
+    (0..=exact).chain(wider.iter().copied()).collect()
 }
 
 impl Plain {
@@ -93,6 +111,32 @@ impl Plain {
         })
     }
 
+    /// `[tokens, tokens]`
+    fn position_bias(&self, stack: &Architecture, head: usize, tokens: usize) -> Result<Tensor> {
+        let both_ways = stack.decoding.is_none();
+        let edges = bucket_edges(stack.distances.unwrap(), both_ways);
+        let bucket = |at: usize| {
+            let (query, key) = (at / tokens, at % tokens);
+            let first = if both_ways && key > query {
+                edges.len()
+            } else {
+                0
+            };
+            (first + edges.partition_point(|&edge| edge <= query.abs_diff(key)) - 1) as u32
+        };
+        let buckets = Tensor::from_iter((0..tokens * tokens).map(bucket), &Device::Cpu)?;
+        let table = self.get(
+            if both_ways { "encoder" } else { "decoder" },
+            "position_bias",
+        );
+        // In f64, since the gradient of a far bucket is a sum of up to a million terms.
+        let column = table.narrow(1, head, 1)?.to_dtype(DType::F64)?;
+        column
+            .index_select(&buckets, 0)?
+            .reshape((tokens, tokens))?
+            .to_dtype(DType::F32)
+    }
+
     fn attention(
         &self,
         name: &str,
@@ -120,6 +164,9 @@ impl Plain {
                 let mut scores = part(0)?.matmul(&part(1)?.t()?)?;
                 if stack.scaled_attention {
                     scores = (scores / (stack.head_width as f64).sqrt())?;
+                }
+                if memory.is_none() && stack.positions == Positions::Relative {
+                    scores = (scores + self.position_bias(stack, head, x.dim(0)?)?)?;
                 }
                 if memory.is_none() && stack.decoding.is_some() {
                     let past = Tensor::tril2(x.dim(0)?, DType::F32, &Device::Cpu)?;
@@ -194,23 +241,41 @@ impl Plain {
         }
     }
 
-    /// `[target tokens + 1, vocabulary]`
-    pub fn logits(&self, (source, target): Example) -> Result<Tensor> {
-        let (encoder, decoder) = (
-            &self.blueprint.encoder.architecture,
-            &self.blueprint.decoder.architecture,
-        );
-        let decoding = decoder.decoding.as_ref().unwrap();
-        let mut memory = self.stack("encoder", &[source, &[END]].concat(), None, encoder)?;
-        if encoder.hidden != decoding.cross_width {
-            memory = self.linear("intermediate.projection", &memory, true)?;
+    /// The decoder's opening token, if it has one.
+    pub fn opening(&self) -> &[u32] {
+        self.blueprint.decoder.vocabulary.special.opening.as_slice()
+    }
+
+    pub fn encoded(&self, source: &[u32]) -> Result<Tensor> {
+        let Blueprint {
+            encoder, decoder, ..
+        } = &self.blueprint;
+        let special = encoder.vocabulary.special;
+        let tokens = [
+            special.opening.as_slice(),
+            source,
+            &[END],
+            special.closing.as_slice(),
+        ]
+        .concat();
+        let memory = self.stack("encoder", &tokens, None, &encoder.architecture)?;
+        if encoder.architecture.hidden
+            == decoder.architecture.decoding.as_ref().unwrap().cross_width
+        {
+            Ok(memory)
+        } else {
+            self.linear("intermediate.projection", &memory, true)
         }
-        let hidden = self.stack(
-            "decoder",
-            &[&[START], target].concat(),
-            Some(&memory),
-            decoder,
-        )?;
+    }
+
+    /// A row of scores for the opening token, for each of the target's, and for the end.
+    pub fn logits(&self, (source, target): Example) -> Result<Tensor> {
+        let decoder = &self.blueprint.decoder;
+        let decoding = decoder.architecture.decoding.as_ref().unwrap();
+        let tokens = [&[decoder.vocabulary.special.start], self.opening(), target].concat();
+        let memory = self.encoded(source)?;
+        let hidden = self.stack("decoder", &tokens, Some(&memory), &decoder.architecture)?;
+        let hidden = (hidden * decoding.output_scale.unwrap_or(1.0))?;
         let table = if decoding.tied_output {
             "decoder.embedding"
         } else {
@@ -227,7 +292,8 @@ impl Plain {
     /// The label-smoothed loss, summed over tokens.
     pub fn loss(&self, example: Example, smoothing: f64) -> Result<Tensor> {
         let surprise = log_softmax(&self.logits(example)?)?.neg()?;
-        let wanted = Tensor::new([example.1, &[END]].concat(), &Device::Cpu)?.unsqueeze(1)?;
+        let wanted = Tensor::new([self.opening(), example.1, &[END]].concat(), &Device::Cpu)?
+            .unsqueeze(1)?;
         ((surprise.gather(&wanted, 1)? * (1.0 - smoothing))?
             + surprise.mean_keepdim(1)? * smoothing)?
             .sum_all()
