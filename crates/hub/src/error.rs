@@ -100,7 +100,7 @@ pub enum Error {
     Unreachable { origin: String, cause: String },
 
     #[error(
-        "cannot {action}: the connection keeps breaking\n{cause}\nhint: run the command again; a download goes on from where it stopped"
+        "cannot {action}: the connection keeps breaking\n{cause}\nhint: check the network and run the command again; what was downloaded is kept"
     )]
     Interrupted { action: String, cause: String },
 

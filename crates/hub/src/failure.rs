@@ -131,7 +131,7 @@ impl From<reqwest::Error> for Failure {
 }
 
 impl Failure {
-    pub fn from_hf_hub(error: HFError, repo: &RepoId) -> Self {
+    pub fn from_hf_hub(error: HFError, hub: &Hub, repo: &RepoId) -> Self {
         let (context, wait) = match error {
             HFError::RateLimited {
                 context,
@@ -152,7 +152,7 @@ impl Failure {
             other => {
                 return Self::Final(Error::Refused {
                     action: Subject::Write(repo).action(),
-                    reason: root_cause(&other),
+                    reason: hub.redact(&root_cause(&other)),
                 });
             }
         };

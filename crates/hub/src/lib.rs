@@ -3,6 +3,9 @@
 //! Writing goes through hf-hub, which sends large files by Xet. Reading uses plain requests,
 //! because hf-hub neither resumes nor verifies a download, and drops the SHA-256 from listings.
 //! Downloads share their cache with Python's `huggingface_hub`.
+//!
+//! `HF_HUB_DISABLE_XET` changes nothing: downloads never use Xet, and hf-hub has no other way to
+//! stream an upload.
 
 mod cache;
 mod download;

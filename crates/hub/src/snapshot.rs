@@ -87,7 +87,8 @@ impl Snapshot {
         &self.commit
     }
 
-    /// Every file of the commit, cached or not, with `/` between folders.
+    /// Every file of the commit, cached or not, with `/` between folders. Offline, of a commit
+    /// that only Python has fetched, and file by file, it is just those files.
     pub fn files(&self) -> &BTreeSet<String> {
         &self.files
     }

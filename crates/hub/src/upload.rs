@@ -199,7 +199,7 @@ impl Hub {
         let outcome = runtime.block_on(async {
             tokio::select! {
                 outcome = async { request(client.build()?, watcher.clone()).await } => {
-                    outcome.map_err(|error| Failure::from_hf_hub(error, repo))
+                    outcome.map_err(|error| Failure::from_hf_hub(error, self, repo))
                 }
                 () = watcher.silence(patience) => {
                     Err(Failure::Interrupted("the upload stalled".into()))

@@ -642,6 +642,10 @@ mod explanations {
             reader.tags(&repo()),
             &["not allowed to read", "Blocked by the proxy"],
         );
+        let masked = json!({ "oid": "*".repeat(64), "size": 1 });
+        let masked = json!([{ "type": "file", "path": WEIGHTS, "oid": HELLO_SHA1, "lfs": masked }]);
+        world.mock.inject("/tree/", 1, answer(200, masked));
+        assert_fails(reader.snapshot(&repo(), None), &["is gated"]);
         world.mock.gate(REPO);
         for hub in [reader, world.hub_as(None)] {
             assert_fails(

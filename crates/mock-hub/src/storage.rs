@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use xet_core_structures::merklehash::{MerkleHash, compute_data_hash, file_hash, xorb_hash};
@@ -45,7 +45,7 @@ fn hashes(chunks: &[Chunk]) -> Vec<(MerkleHash, u64)> {
     chunks.iter().map(|c| (c.hash, c.size as u64)).collect()
 }
 
-fn now() -> std::time::Duration {
+fn now() -> Duration {
     SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .unwrap_or_default()
