@@ -15,7 +15,7 @@ const SETTINGS: LossSettings = LossSettings {
     token_weight: 0.125,
 };
 
-const NOISE: Noise = Noise {
+pub const NOISE: Noise = Noise {
     rates: DropoutRates {
         residual: 0.2,
         attention: 0.2,
@@ -29,7 +29,11 @@ fn flat(tensor: &Tensor) -> Vec<f32> {
     tensor.flatten_all().unwrap().to_vec1().unwrap()
 }
 
-fn gradients(model: &Transformer, parts: &[&[Example]], mut noise: Noise) -> (Loss, Vec<Vec<f32>>) {
+pub fn gradients(
+    model: &Transformer,
+    parts: &[&[Example]],
+    mut noise: Noise,
+) -> (Loss, Vec<Vec<f32>>) {
     let (mut loss, mut gradients) = (
         Loss::default(),
         Gradients::zeros(&model.parameters).unwrap(),

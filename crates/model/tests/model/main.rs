@@ -2,6 +2,7 @@
 
 mod equivalence;
 mod fixture;
+mod gpu;
 mod plain;
 mod search;
 mod storage;
