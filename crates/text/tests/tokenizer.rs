@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use blocks_manifest::VocabularyKind::{self, Bpe, WordPiece};
 use blocks_manifest::{Normalization, sha256_hex};
+use blocks_text::LearnedKind::{self, Bpe, WordPiece};
 use blocks_text::{Tokenizer, read_lines};
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
@@ -14,12 +14,12 @@ fn sample(language: &str) -> Vec<String> {
     read_lines(&root.join(format!("../../data/sample/mono.{language}.txt"))).unwrap()
 }
 
-fn from_sample(kind: VocabularyKind, language: &str) -> Tokenizer {
+fn from_sample(kind: LearnedKind, language: &str) -> Tokenizer {
     Tokenizer::learn(kind, 1_000, language, &sample(language)).unwrap()
 }
 
 /// Twice, since what occurs once is never merged.
-fn from_line(kind: VocabularyKind, language: &str, line: &str) -> Tokenizer {
+fn from_line(kind: LearnedKind, language: &str, line: &str) -> Tokenizer {
     Tokenizer::learn(kind, 1_000, language, &[line.into(), line.into()]).unwrap()
 }
 
@@ -89,8 +89,11 @@ fn text_that_looks_like_a_special_token_stays_text() {
     let line = "<pad> <s> </s> <mask> <unk>";
     for kind in [Bpe, WordPiece] {
         let tokenizer = from_line(kind, "en", line);
-        let special = tokenizer.special();
-        let reserved: Vec<u32> = special.never_written().chain([special.end]).collect();
+        let vocabulary = tokenizer.vocabulary("t");
+        let reserved: Vec<u32> = vocabulary
+            .never_written()
+            .chain([vocabulary.special.end])
+            .collect();
         assert!(
             !tokenizer
                 .encode(line)

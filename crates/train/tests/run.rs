@@ -1,9 +1,9 @@
 use std::time::{Duration, Instant};
 
 use blocks_kernels::Device;
-use blocks_manifest::{Intermediate, Side, Size, VocabularyKind};
+use blocks_manifest::{Intermediate, Side, Size};
 use blocks_model::{Blueprint, DropoutRates, Transformer};
-use blocks_text::{Batch, Dataset, Tokenizer};
+use blocks_text::{Batch, Dataset, LearnedKind, Tokenizer};
 use blocks_train::{
     Budget, Dev, Error, Observer, OptimizerKind, Outcome, Progress, Run, Settings, Validation,
 };
@@ -27,7 +27,7 @@ struct Overfitting {
 
 impl Overfitting {
     fn new(by_chrf: bool) -> Self {
-        let tokenizer = Tokenizer::learn(VocabularyKind::Bpe, 260, "en", &["a b".into()]).unwrap();
+        let tokenizer = Tokenizer::learn(LearnedKind::Bpe, 260, "en", &["a b".into()]).unwrap();
         let side = |architecture| Side {
             language: "en".into(),
             vocabulary: tokenizer.vocabulary("tokenizer.json"),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
-use blocks_manifest::{SpecialIds, VocabularyKind};
+use blocks_manifest::SpecialIds;
 use rayon::prelude::*;
 use tokenizers::models::bpe::{BPE, BpeTrainer, BpeTrainerBuilder};
 use tokenizers::models::wordpiece::WordPiece;
@@ -15,7 +15,7 @@ use tokenizers::{
 };
 
 use super::pipeline::{self, CONTINUATION};
-use super::{lines_per_thread, spaced_words};
+use super::{LearnedKind, lines_per_thread, spaced_words};
 use crate::{Error, Result};
 
 /// In the order of their ids. They are not "added tokens", which any text could spell.
@@ -28,7 +28,7 @@ const LONGEST_PIECE: usize = 1_000;
 
 type Counts = HashMap<String, u64>;
 
-pub(super) fn special_ids(kind: VocabularyKind) -> SpecialIds {
+pub(super) fn special_ids(kind: LearnedKind) -> SpecialIds {
     SpecialIds {
         pad: Some(0),
         start: 1,
@@ -36,12 +36,12 @@ pub(super) fn special_ids(kind: VocabularyKind) -> SpecialIds {
         mask: Some(3),
         opening: None,
         closing: None,
-        unknown: (kind == VocabularyKind::WordPiece).then_some(4),
+        unknown: (kind == LearnedKind::WordPiece).then_some(4),
     }
 }
 
 pub(super) fn learn(
-    kind: VocabularyKind,
+    kind: LearnedKind,
     size: usize,
     language: &str,
     lines: &[String],
@@ -58,7 +58,7 @@ pub(super) fn learn(
 }
 
 fn assemble(
-    kind: VocabularyKind,
+    kind: LearnedKind,
     size: usize,
     language: &str,
     lines: &[String],
@@ -67,8 +67,8 @@ fn assemble(
     let pre_tokenizer = pipeline::pre_tokenizer(kind);
     let pieces = count_pieces(lines, &normalizer, &pre_tokenizer)?;
     let model: ModelWrapper = match kind {
-        VocabularyKind::Bpe | VocabularyKind::SentencePiece => learn_bpe(pieces, size)?.into(),
-        VocabularyKind::WordPiece => learn_word_piece(pieces, size)?.into(),
+        LearnedKind::Bpe => learn_bpe(pieces, size)?.into(),
+        LearnedKind::WordPiece => learn_word_piece(pieces, size)?.into(),
     };
     let mut tokenizer = tokenizers::Tokenizer::new(model);
     tokenizer

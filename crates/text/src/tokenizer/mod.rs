@@ -1,8 +1,12 @@
 //! Text to token ids and back, as a `tokenizer.json` that other tools open.
 
+mod charsmap;
 mod fit;
+mod kind;
 mod learn;
+mod open;
 mod pipeline;
+mod reserved;
 mod tokens;
 
 use std::cell::LazyCell;
@@ -12,9 +16,13 @@ use std::{fmt, iter};
 
 use blocks_manifest::{Normalization, SpecialIds, Vocabulary, VocabularyKind, sha256_hex};
 use rayon::prelude::*;
+use tokenizers::{OffsetReferential, OffsetType, PreTokenizer};
 
 use crate::{Error, Result, split_sentences};
 pub use fit::Fit;
+pub use kind::LearnedKind;
+pub use pipeline::{isolate, word_piece_decoder};
+use reserved::Reserved;
 
 /// Bounds the memory of each thread's table of words already encoded.
 const REMEMBERED_WORDS: usize = 200_000;
@@ -27,39 +35,45 @@ pub struct Tokenizer {
     kind: VocabularyKind,
     normalization: Vec<Normalization>,
     special: SpecialIds,
+    reserved: Arc<Reserved>,
     /// Whether a line's tokens are those of its [`spaced_words`], which lets each be encoded once.
     word_by_word: bool,
 }
 
 impl Tokenizer {
     /// Learns at most `size` tokens. The same text always gives the same file.
-    pub fn learn(
-        kind: VocabularyKind,
-        size: usize,
-        language: &str,
-        lines: &[String],
-    ) -> Result<Self> {
-        let normalization = pipeline::normalization(language);
+    pub fn learn(kind: LearnedKind, size: usize, language: &str, lines: &[String]) -> Result<Self> {
         let inner = learn::learn(kind, size, language, lines)?;
-        Ok(Self {
-            json: inner.to_string(false).map_err(Error::Learn)?.into(),
-            inner: Arc::new(inner),
+        let json = inner.to_string(false).map_err(Error::Learn)?;
+        let (steps, special) = (pipeline::normalization(language), learn::special_ids(kind));
+        Ok(Self::new(inner, json, kind.into(), steps, special))
+    }
+
+    /// Takes a tokenizer that was made elsewhere. Messages call it `file`.
+    pub fn imported(
+        json: String,
+        file: &str,
+        kind: VocabularyKind,
+        special: SpecialIds,
+    ) -> Result<Self> {
+        let inner = open::open(&json, file, kind)?;
+        Ok(Self::new(
+            inner,
+            json,
             kind,
-            normalization,
-            special: learn::special_ids(kind),
-            word_by_word: true,
-        })
+            vec![Normalization::Imported],
+            special,
+        ))
     }
 
     /// Opens a block's tokenizer, if it is the one that the block's manifest describes.
     pub fn from_json(json: String, vocabulary: &Vocabulary) -> Result<Self> {
-        let file = || vocabulary.file.clone();
         let check = |property, expected: String, found: String| {
             if expected == found {
                 return Ok(());
             }
             Err(Error::WrongTokenizer {
-                file: file(),
+                file: vocabulary.file.clone(),
                 property,
                 expected,
                 found,
@@ -70,20 +84,37 @@ impl Tokenizer {
             vocabulary.sha256.clone(),
             sha256_hex(json.as_bytes()),
         )?;
-        let inner: tokenizers::Tokenizer = json.parse().map_err(|cause| Error::BadTokenizer {
-            file: file(),
-            cause,
-        })?;
+        let inner = open::open(&json, &vocabulary.file, vocabulary.kind)?;
         let size = inner.get_vocab_size(true);
         check("size", vocabulary.size.to_string(), size.to_string())?;
-        Ok(Self {
-            word_by_word: pipeline::is_ours(&inner, vocabulary.kind, &vocabulary.normalization),
+        let steps = vocabulary.normalization.clone();
+        Ok(Self::new(
+            inner,
+            json,
+            vocabulary.kind,
+            steps,
+            vocabulary.special,
+        ))
+    }
+
+    fn new(
+        mut inner: tokenizers::Tokenizer,
+        json: String,
+        kind: VocabularyKind,
+        normalization: Vec<Normalization>,
+        special: SpecialIds,
+    ) -> Self {
+        // Despite the name, this keeps them from being looked for in text.
+        inner.set_encode_special_tokens(true);
+        Self {
+            word_by_word: pipeline::is_ours(&inner, &normalization),
+            reserved: Arc::new(Reserved::of(&inner, special)),
             inner: Arc::new(inner),
             json: json.into(),
-            kind: vocabulary.kind,
-            normalization: vocabulary.normalization.clone(),
-            special: vocabulary.special,
-        })
+            kind,
+            normalization,
+            special,
+        }
     }
 
     /// The exact contents of `tokenizer.json`.
@@ -111,11 +142,31 @@ impl Tokenizer {
         self.special
     }
 
-    /// The ids of `text`, with no start or end token.
+    /// The ids of `text`, with no start or end token. Text that spells a special token stays text.
     pub fn encode(&self, text: &str) -> Vec<u32> {
-        let encoding = self.inner.encode_fast(text, false);
-        let encoding = encoding.expect("a vocabulary has every byte, or an unknown token");
-        encoding.get_ids().to_vec()
+        let ids = self.try_encode(text);
+        ids.expect("a vocabulary has every byte, or an unknown token")
+    }
+
+    fn try_encode(&self, text: &str) -> tokenizers::Result<Vec<u32>> {
+        let (added, normalizer) = (
+            self.inner.get_added_vocabulary(),
+            self.inner.get_normalizer(),
+        );
+        let mut words = added.extract_and_normalize(normalizer, text);
+        if let Some(pre_tokenizer) = self.inner.get_pre_tokenizer() {
+            pre_tokenizer.pre_tokenize(&mut words)?;
+        }
+        let mut ids = Vec::new();
+        for (word, _, added) in words.get_splits(OffsetReferential::Normalized, OffsetType::None) {
+            match added {
+                Some(tokens) => ids.extend(tokens.iter().map(|token| token.id)),
+                None => self
+                    .reserved
+                    .encode_as_text(self.inner.get_model(), word, &mut ids)?,
+            }
+        }
+        Ok(ids)
     }
 
     /// [`encode`](Self::encode) for each line, in parallel.
@@ -180,17 +231,10 @@ impl Tokenizer {
         ids
     }
 
-    /// The text of `ids`. Of the special tokens, only the unknown one is shown.
+    /// The text of `ids`. Of the special tokens, only a learned vocabulary's unknown one is shown.
     pub fn decode(&self, ids: &[u32]) -> String {
-        let special = self.special;
-        let silent = [
-            special.pad,
-            Some(special.start),
-            Some(special.end),
-            special.mask,
-        ];
         let mut ids = ids.to_vec();
-        ids.retain(|&id| !silent.contains(&Some(id)));
+        ids.retain(|&id| !self.reserved.contains(id));
         let text = self.inner.decode(&ids, false);
         text.expect("decoders only join and replace text")
     }

@@ -1,9 +1,10 @@
 //! The steps around a vocabulary, written as they stand in `tokenizer.json`.
 
-use blocks_manifest::{Normalization, VocabularyKind};
+use blocks_manifest::Normalization;
 use serde_json::{Value, json};
 use tokenizers::{DecoderWrapper, NormalizerWrapper, PreTokenizerWrapper};
 
+use super::LearnedKind;
 use crate::language::is_variety_of;
 
 /// What WordPiece puts before a token that continues a word.
@@ -21,57 +22,58 @@ pub(super) fn normalization(language: &str) -> Vec<Normalization> {
     steps
 }
 
-pub(super) fn normalizer(kind: VocabularyKind, steps: &[Normalization]) -> NormalizerWrapper {
+pub(super) fn normalizer(kind: LearnedKind, steps: &[Normalization]) -> NormalizerWrapper {
     let mut normalizers = Vec::new();
-    for step in steps {
-        match step {
-            Normalization::Nfc => normalizers.push(json!({"type": "NFC"})),
-Normalization::Imported => {}
-            Normalization::RomanianComma => normalizers.extend(
-                [("ş", "ș"), ("ţ", "ț"), ("Ş", "Ș"), ("Ţ", "Ț")].map(|(cedilla, comma)| {
-                    json!({"type": "Replace", "pattern": {"String": cedilla}, "content": comma})
-                }),
-            ),
-        }
+    if steps.contains(&Normalization::Nfc) {
+        normalizers.push(json!({"type": "NFC"}));
     }
-    if kind == VocabularyKind::Bpe {
+    if steps.contains(&Normalization::RomanianComma) {
+        normalizers.extend([("ş", "ș"), ("ţ", "ț"), ("Ş", "Ș"), ("Ţ", "Ț")].map(|(cedilla, comma)| {
+            json!({"type": "Replace", "pattern": {"String": cedilla}, "content": comma})
+        }));
+    }
+    if kind == LearnedKind::Bpe {
         // A line's first word then has the tokens that it has anywhere else.
         normalizers.push(json!({"type": "Prepend", "prepend": " "}));
     }
     step(json!({"type": "Sequence", "normalizers": normalizers}))
 }
 
-pub(super) fn pre_tokenizer(kind: VocabularyKind) -> PreTokenizerWrapper {
+pub(super) fn pre_tokenizer(kind: LearnedKind) -> PreTokenizerWrapper {
     let steps = match kind {
-        VocabularyKind::Bpe | VocabularyKind::SentencePiece => [isolate(RUNS), byte_level()],
-        VocabularyKind::WordPiece => [json!({"type": "BertPreTokenizer"}), isolate(r"\p{Han}")],
+        LearnedKind::Bpe => [isolate(RUNS), byte_level()],
+        LearnedKind::WordPiece => [json!({"type": "BertPreTokenizer"}), isolate(r"\p{Han}")],
     };
     step(json!({"type": "Sequence", "pretokenizers": steps}))
 }
 
-pub(super) fn decoder(kind: VocabularyKind, language: &str) -> DecoderWrapper {
-    let steps = match kind {
-        VocabularyKind::Bpe | VocabularyKind::SentencePiece => vec![
-            byte_level(),
-            json!({"type": "Strip", "content": " ", "start": 1, "stop": 0}),
-        ],
-        VocabularyKind::WordPiece => vec![
-            json!({"type": "WordPiece", "prefix": CONTINUATION, "cleanup": false}),
-            json!({"type": "Fuse"}),
-            json!({"type": "Replace", "pattern": {"Regex": unwanted_spaces(language)}, "content": ""}),
-        ],
-    };
-    step(json!({"type": "Sequence", "decoders": steps}))
+pub(super) fn decoder(kind: LearnedKind, language: &str) -> DecoderWrapper {
+    step(match kind {
+        LearnedKind::Bpe => {
+            let strip = json!({"type": "Strip", "content": " ", "start": 1, "stop": 0});
+            json!({"type": "Sequence", "decoders": [byte_level(), strip]})
+        }
+        LearnedKind::WordPiece => word_piece_decoder(language),
+    })
+}
+
+/// The `decoder` of a `tokenizer.json` that joins WordPiece tokens with a language's usual spacing.
+pub fn word_piece_decoder(language: &str) -> Value {
+    json!({"type": "Sequence", "decoders": [
+        {"type": "WordPiece", "prefix": CONTINUATION, "cleanup": false},
+        {"type": "Fuse"},
+        {"type": "Replace", "pattern": {"Regex": unwanted_spaces(language)}, "content": ""},
+    ]})
 }
 
 /// Whether a tokenizer cuts text as one learned by this release does.
-pub(super) fn is_ours(
-    tokenizer: &tokenizers::Tokenizer,
-    kind: VocabularyKind,
-    steps: &[Normalization],
-) -> bool {
-    json!(tokenizer.get_normalizer()) == json!(normalizer(kind, steps))
-        && tokenizer.get_pre_tokenizer() == Some(&pre_tokenizer(kind))
+pub(super) fn is_ours(tokenizer: &tokenizers::Tokenizer, steps: &[Normalization]) -> bool {
+    let cuts_as = |kind| {
+        tokenizer.get_pre_tokenizer() == Some(&pre_tokenizer(kind))
+            && json!(tokenizer.get_normalizer()) == json!(normalizer(kind, steps))
+    };
+    tokenizer.get_added_vocabulary().is_empty()
+        && (cuts_as(LearnedKind::Bpe) || cuts_as(LearnedKind::WordPiece))
 }
 
 /// WordPiece forgets the spacing around punctuation, so this is a guess at the usual one.
@@ -99,7 +101,8 @@ fn unwanted_spaces(language: &str) -> String {
     .join("|")
 }
 
-fn isolate(pattern: &str) -> Value {
+/// The `pre_tokenizer` step that makes each match of a pattern a word of its own.
+pub fn isolate(pattern: &str) -> Value {
     json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false})
 }
 

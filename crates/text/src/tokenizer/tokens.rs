@@ -41,12 +41,17 @@ impl Tokenizer {
             let token = self.inner.id_to_token(id).unwrap_or_default();
             match self.kind {
                 VocabularyKind::WordPiece => token.into_bytes(),
-                VocabularyKind::Bpe | VocabularyKind::SentencePiece => {
-                    token.chars().filter_map(byte_of).collect()
-                }
+                VocabularyKind::Bpe => token.chars().filter_map(byte_of).collect(),
+                VocabularyKind::SentencePiece => fallback_byte(&token)
+                    .map_or_else(|| token.replace('▁', " ").into_bytes(), |byte| vec![byte]),
             }
         })
     }
+}
+
+/// SentencePiece may spell a character that it lacks in tokens such as `<0xE5>`.
+fn fallback_byte(token: &str) -> Option<u8> {
+    u8::from_str_radix(token.strip_prefix("<0x")?.strip_suffix('>')?, 16).ok()
 }
 
 fn byte_of(c: char) -> Option<u8> {
