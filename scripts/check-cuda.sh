@@ -39,5 +39,5 @@ for capability in 90 75; do
   echo "Emulating compute capability $capability"
   export EMULATED_COMPUTE_CAP=$capability
   cargo test --release --locked --features cuda --test kernels --test cuda -- --include-ignored
-  cargo test --release --locked --features cuda --test cli -- --ignored
+  cargo test --release --locked --features cuda --test model --test cli -- --ignored
 done

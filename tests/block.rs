@@ -60,7 +60,7 @@ fn info_describes_a_folder_with_no_workspace_and_no_weights() {
     .write(&sandbox);
     fs::remove_file(block.path(WEIGHTS_FILE)).unwrap();
     let text = sandbox.ok("info blocks/it-encoder").stdout;
-    assert_contains(&text, "it: 3 layers, hidden 128");
+    assert_contains(&text, "it: 1 layer, hidden 8");
     assert_contains(&text, "synthetic sample");
     assert_eq!(
         sandbox.json("info ./blocks/it-encoder")["digest"],
@@ -75,7 +75,7 @@ fn verify_names_every_damaged_file() {
     flip_byte(&block.path(WEIGHTS_FILE));
     fs::write(block.path(TOKENIZER_FILE), "a").unwrap();
     Toy {
-        name: "sound",
+        name: "it-sound",
         ..TOY
     }
     .write(&sandbox);
@@ -83,12 +83,9 @@ fn verify_names_every_damaged_file() {
 
     let stderr = sandbox.fail("verify");
     assert_contains(&stderr, "model.safetensors has SHA-256");
-    assert_contains(
-        &stderr,
-        "tokenizer.json has 1 bytes; it should have 3 bytes",
-    );
+    assert_contains(&stderr, "tokenizer.json has 1 bytes; it should have");
     assert_contains(&stderr, "broken/block.toml");
-    assert_contains(&stderr, "Verified blocks/sound");
+    assert_contains(&stderr, "Verified blocks/it-sound");
     assert_contains(&stderr, "2 of 3 failed");
     assert_contains(&sandbox.run("verify --json").stdout, r#""ok":false"#);
 }
@@ -97,8 +94,7 @@ fn verify_names_every_damaged_file() {
 fn weights_are_bound_to_their_tokenizer() {
     let sandbox = Sandbox::new();
     Toy {
-        tokenizer: "b a",
-        trained_with: Some("a b"),
+        trained_with: Some(["b", "a"]),
         ..TOY
     }
     .write(&sandbox);
@@ -124,7 +120,7 @@ fn weights_must_be_safetensors() {
     let sandbox = Sandbox::new();
     let write = |dir: &std::path::Path| {
         fs::write(dir.join(WEIGHTS_FILE), "a pickle, perhaps")?;
-        fs::write(dir.join(TOKENIZER_FILE), TOY.tokenizer)
+        fs::write(dir.join(TOKENIZER_FILE), TOY.tokenizer())
     };
     Block::write(&sandbox.path("blocks/it-encoder"), TOY.manifest(), write).unwrap();
     assert_contains(&sandbox.fail("verify"), "is not a safetensors file");

@@ -1,5 +1,6 @@
 //! A temporary folder to run the binary in.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use tempfile::TempDir;
 
 pub struct Sandbox {
     dir: TempDir,
+    variables: Vec<(&'static str, OsString)>,
 }
 
 #[derive(Debug)]
@@ -19,6 +21,8 @@ pub struct Output {
 }
 
 impl Sandbox {
+    pub const HF_HOME: &str = ".huggingface";
+
     /// A fresh workspace.
     pub fn new() -> Self {
         let sandbox = Self::empty();
@@ -27,9 +31,14 @@ impl Sandbox {
     }
 
     pub fn empty() -> Self {
-        Self {
-            dir: TempDir::new().unwrap(),
-        }
+        let dir = TempDir::new().unwrap();
+        let variables = vec![("HF_HOME", dir.path().join(Self::HF_HOME).into())];
+        Self { dir, variables }
+    }
+
+    /// Sets an environment variable for its commands.
+    pub fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.variables.push((name, value.into()));
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -50,11 +59,15 @@ impl Sandbox {
     /// The binary with `args`, which are split on spaces.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_blocks"));
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("HF_")) {
+            command.env_remove(name);
+        }
         command
             .args(args.split_whitespace())
             .current_dir(self.dir.path())
             .env_remove("BLOCKS_REGISTRY")
-            .env_remove("CLICOLOR_FORCE");
+            .env_remove("CLICOLOR_FORCE")
+            .envs(self.variables.clone());
         command
     }
 

@@ -3,13 +3,17 @@
 mod block;
 mod common;
 mod compose;
+mod crashes;
 mod fixture;
 mod gpu;
+mod hub;
 mod leakage;
+mod lineage;
 mod pretrain;
 mod registry;
 mod sample;
 mod stored;
 mod task;
 mod translate;
+mod versions;
 mod workspace;

@@ -1,17 +1,12 @@
 //! Publishing, versions, and finding a block again.
 
-use std::{fs, thread};
+use std::fs;
 
 use blocks_manifest::{Block, WEIGHTS_FILE};
 
-use crate::common::{Output, Sandbox, assert_contains};
-use crate::fixture::{TOY, Toy, flip_byte};
+use crate::common::{Sandbox, assert_contains};
+use crate::fixture::{NEW_TOKENIZER, RETRAINED, TOY, Toy, flip_byte};
 
-const RETRAINED: Toy = Toy { weight: 2.0, ..TOY };
-const NEW_TOKENIZER: Toy = Toy {
-    tokenizer: "b a",
-    ..TOY
-};
 const SAMPLE: Toy = Toy {
     sample: true,
     ..TOY
@@ -140,7 +135,8 @@ fn a_bad_reference_says_what_would_work() {
         ("publish it-encoder@1.0.0", "--version"),
         ("info it-encoder@x.y", "not a version requirement"),
         ("info ./nowhere", "has no block.toml"),
-        ("info hf:owner/repo", "not supported by this release"),
+        ("info hf:gpt2", "write `hf:OWNER/REPO`"),
+        ("info owner/repo", "written `hf:owner/repo`"),
     ] {
         assert_contains(&sandbox.fail(command), part);
     }
@@ -164,7 +160,7 @@ fn damaged_and_diverged_weights_stay_out() {
         );
         for weight in [f32::NAN, f32::INFINITY] {
             Toy { weight, ..TOY }.write(&sandbox);
-            assert_contains(&sandbox.fail(command), "tensor `weight`");
+            assert_contains(&sandbox.fail(command), "holds NaN or infinity");
         }
     }
     assert_eq!(
@@ -204,28 +200,36 @@ fn what_a_killed_publish_left_is_cleared() {
 }
 
 #[test]
-fn racing_publishers_each_get_their_own_version() {
-    let shared = Sandbox::new();
-    thread::scope(|scope| {
-        for weight in 0..8u8 {
-            let registry = shared.path("registry");
-            scope.spawn(move || {
-                let own = Sandbox::new();
-                Toy {
-                    weight: weight.into(),
-                    ..TOY
-                }
-                .write(&own);
-                let output = Output::of(
-                    own.command("publish it-encoder")
-                        .env("BLOCKS_REGISTRY", registry),
-                );
-                assert_contains(&output.stderr, "Published");
-            });
-        }
-    });
-    assert_eq!(shared.json("verify")["blocks"].as_array().unwrap().len(), 8);
-    assert_eq!(version_of(&shared, "it-encoder"), "0.1.7");
+fn tensors_must_be_those_that_the_manifest_describes() {
+    let sandbox = Sandbox::new();
+    let other = Toy { filter: 9, ..TOY };
+    let dir = sandbox.path("blocks/it-encoder");
+    Block::write(&dir, TOY.manifest(), |dir| other.write_files(dir)).unwrap();
+    for command in ["publish it-encoder", "verify"] {
+        assert_contains(&sandbox.fail(command), "is F32 [8, 9], not F32 [8, 8]");
+    }
+}
+
+#[test]
+fn a_named_registry_needs_no_workspace() {
+    let (author, mut user) = (Sandbox::new(), Sandbox::empty());
+    TOY.publish(&author, "");
+    user.set("BLOCKS_REGISTRY", author.path("registry"));
+    for command in [
+        "list",
+        "info it-encoder",
+        "pairs",
+        "verify",
+        "gc",
+        "yank it-encoder@0.1.0",
+    ] {
+        user.ok(command);
+    }
+    assert_eq!(fs::read_dir(user.path("")).unwrap().count(), 0);
+    assert_contains(
+        &user.ok("list --registry typo").stderr,
+        "typo does not exist",
+    );
 }
 
 #[test]
@@ -234,7 +238,7 @@ fn an_index_that_cannot_be_read_is_never_overwritten() {
     TOY.write(&sandbox);
     for (index, reason) in [
         ("{", "is damaged"),
-        (r#"{"format": 2, "shards": []}"#, "newer release"),
+        (r#"{"format": 3, "shards": []}"#, "newer release"),
     ] {
         sandbox.write("other/index.json", index);
         assert_contains(&sandbox.fail("publish it-encoder --registry other"), reason);

@@ -51,7 +51,7 @@ fn without_a_workspace_the_hint_is_init() {
 }
 
 #[test]
-fn list_shows_both_places_and_passes_over_a_broken_block() {
+fn list_shows_every_place_and_passes_over_a_broken_block() {
     let sandbox = Sandbox::new();
     TOY.publish(&sandbox, "");
     Toy {
@@ -62,12 +62,17 @@ fn list_shows_both_places_and_passes_over_a_broken_block() {
     .write(&sandbox);
     sandbox.write("blocks/broken/block.toml", "");
     let output = sandbox.ok("list");
+    let words = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
+    let rows: Vec<_> = output.stdout.lines().map(words).collect();
     assert_eq!(
-        output.stdout,
-        "NAME        VERSION  WHERE      ROLE     LANGUAGES  SIZE\n\
-         it-encoder  0.1.0    workspace  encoder  it         191 B\n\
-         toy         -        workspace  encoder  it         191 B  (sample)\n\
-         it-encoder  0.1.0    published  encoder  it         191 B\n"
+        rows[..5],
+        [
+            "NAME VERSION WHERE ROLE LANGUAGES SIZE",
+            "it-encoder 0.1.0 workspace encoder it 3.55 kB",
+            "toy - workspace encoder it 3.55 kB (sample)",
+            "it-encoder 0.1.0 published encoder it 3.55 kB",
+            "hf:FacebookAI/roberta-base e2da8e2 available encoder en 498.82 MB (MIT)",
+        ]
     );
     assert_contains(&output.stderr, "warning: the manifest of broken");
     assert_eq!(sandbox.json("list")["published"][0]["languages"][0], "it");

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,3 +42,38 @@ def mock_hub(programs):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([programs["blocks-mock-hub"]], text=True, **pipes) as server:
         yield MockHub(server.stdout.readline().strip())
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A folder to run the binary in."""
+
+    binary: Path
+    root: Path
+
+    def run(self, args, stdin="", env=None):
+        command = [self.binary, *args.split()]
+        pipes = {"input": stdin, "capture_output": True, "text": True}
+        return subprocess.run(command, cwd=self.root, env=env, **pipes)
+
+    def ok(self, args, **options):
+        result = self.run(args, **options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def json(self, args, **options):
+        return json.loads(self.ok(f"{args} --json", **options))
+
+    def fail(self, args, **options):
+        result = self.run(args, **options)
+        assert result.returncode == 1, result.stderr
+        return result.stderr
+
+
+@pytest.fixture
+def fresh(programs):
+    """A new workspace, removed afterwards because real models fill gigabytes."""
+    with tempfile.TemporaryDirectory() as root:
+        workspace = Workspace(programs["blocks"], Path(root))
+        workspace.ok("init")
+        yield workspace

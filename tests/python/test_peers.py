@@ -13,14 +13,6 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
-def programs():
-    build = "cargo build --release --locked --bins --examples --message-format json"
-    lines = subprocess.check_output(build.split(), cwd=ROOT, text=True).splitlines()
-    paths = [Path(path) for line in lines if (path := json.loads(line).get("executable"))]
-    return {path.stem: path for path in paths}
-
-
-@pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     return tmp_path_factory.mktemp("workspace")
 

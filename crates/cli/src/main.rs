@@ -1,9 +1,15 @@
 //! The `blocks` command: arguments in, exit code out.
 
+mod catalogue;
 mod commands;
 mod data;
+mod hub;
+mod inspect;
+mod lineage;
+mod offer;
 mod options;
 mod recipe;
+mod reference;
 mod resolve;
 mod training;
 mod translator;
@@ -50,14 +56,22 @@ enum Command {
     Evaluate(commands::evaluate::Args),
     /// Give the BLEU and chrF of translations against references
     Score(commands::score::Args),
-    /// Give a block a version that never changes
+    /// Give a block a version that never changes, here or on the Hugging Face Hub too
     Publish(commands::publish::Args),
-    /// List the blocks in the workspace and the registry
+    /// Bring blocks or a transformers model from the Hub, or a folder, into the registry
+    Pull(commands::pull::Args),
+    /// List the blocks in the workspace and the registry, and models to pull
     List(commands::list::Args),
+    /// List the directions that the blocks at hand can make, and which are trained
+    Pairs(commands::pairs::Args),
     /// Describe a block
     Info(commands::info::Args),
     /// Check blocks' files against their manifests
     Verify(commands::verify::Args),
+    /// Withdraw a version from everyone who has not pinned it
+    Yank(commands::yank::Args),
+    /// Remove the files that nothing refers to
+    Gc(commands::gc::Args),
     /// Name the device, and check every kernel on it
     Doctor(commands::doctor::Args),
 }
@@ -75,6 +89,10 @@ fn main() -> ExitCode {
         Command::List(args) => commands::list::run(args, &global),
         Command::Info(args) => commands::info::run(args, &global),
         Command::Verify(args) => commands::verify::run(args, &global),
+        Command::Pull(args) => commands::pull::run(args, &global),
+        Command::Pairs(args) => commands::pairs::run(args, &global),
+        Command::Yank(args) => commands::yank::run(args, &global),
+        Command::Gc(args) => commands::gc::run(args, &global),
         Command::Doctor(args) => commands::doctor::run(args, &global),
     };
     match result {

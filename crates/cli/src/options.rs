@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use blocks_kernels::{Device, DeviceChoice};
-use blocks_manifest::Size;
+use blocks_manifest::{Size, parse_license};
 use blocks_model::SearchSettings;
 use blocks_text::score::{self, BleuTokenizer};
 use blocks_train::OptimizerKind;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use strum::VariantNames;
+
+pub const MOST_BATCH_TOKENS: u64 = 1 << 22;
 
 /// Parses one of a library enum's names, and lists them in help and errors.
 pub fn choice<T>() -> impl TypedValueParser<Value = T>
@@ -81,7 +83,7 @@ pub struct TrainArgs {
     #[arg(long, value_parser = choice::<OptimizerKind>())]
     pub optimizer: Option<OptimizerKind>,
     /// Tokens on the longer side of a batch [default: chosen from the data and the device]
-    #[arg(long, value_name = "N", value_parser = count_within(1..=1 << 22))]
+    #[arg(long, value_name = "N", value_parser = count_within(1..=MOST_BATCH_TOKENS))]
     pub batch_tokens: Option<usize>,
     /// The peak learning rate [default: chosen from the shape and the optimiser]
     #[arg(long, value_name = "RATE", value_parser = fraction)]
@@ -95,6 +97,9 @@ pub struct TrainArgs {
     /// Decides the first weights, the order of the data, noise and dropout [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     pub seed: Option<u64>,
+    /// The licence of what is made, as an SPDX expression [default: the recipe's, or none]
+    #[arg(long, value_name = "SPDX", value_parser = parse_license)]
+    pub license: Option<String>,
     /// Replace trained blocks that have not been published
     #[arg(long)]
     pub force: bool,

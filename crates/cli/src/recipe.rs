@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use blocks_manifest::{Role, Side, Size, Vocabulary, VocabularyKind};
-use blocks_text::{Objective, Tokenizer};
+use blocks_manifest::{Role, Side, Size, Vocabulary};
+use blocks_text::{LearnedKind, Objective, Tokenizer};
 use serde::Deserialize;
 
 use crate::options::TrainArgs;
@@ -27,7 +27,7 @@ pub struct Recipe {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct VocabularyRecipe {
-    pub kind: Option<VocabularyKind>,
+    pub kind: Option<LearnedKind>,
     pub size: Option<usize>,
 }
 
@@ -58,7 +58,7 @@ impl Recipe {
         args: &TrainArgs,
         lines: &[String],
     ) -> Result<Tokenizer> {
-        let kind = self.vocabulary.kind.unwrap_or(VocabularyKind::Bpe);
+        let kind = self.vocabulary.kind.unwrap_or(LearnedKind::Bpe);
         let size = self.vocabulary.size.unwrap_or(self.size(args).vocabulary());
         let tokenizer = Tokenizer::learn(kind, size, language, lines)?;
         let (tokens, lines) = (

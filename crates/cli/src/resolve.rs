@@ -1,114 +1,115 @@
-//! From what a user types to the block that it means.
+//! From a reference to the block that it means.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::path::Path;
 
-use anyhow::{Error, Result, anyhow, bail};
-use blocks_manifest::{Block, Role, check_name, parse_language};
-use blocks_registry::{Index, Release};
-use semver::{Version, VersionReq};
+use anyhow::{Error, Result, anyhow};
+use blocks_manifest::{Block, Manifest, Role};
+use blocks_registry::{Holdings, HubReference, Index, Release, best};
+use semver::VersionReq;
 
-use crate::Global;
+use crate::offer::{Offer, Wish};
+use crate::reference::Reference;
 use crate::workspace::Workspace;
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Reference {
-    Language(String),
-    Name {
-        name: String,
-        requirement: Option<VersionReq>,
-    },
-    Folder(PathBuf),
-}
+use crate::{Global, hub, ui};
 
 #[derive(Debug, Clone)]
 pub struct Resolved {
     pub block: Block,
     /// Where it was found, such as `from blocks/it-encoder`.
     pub why: String,
+    /// Its entry in the registry, if it is published.
+    pub release: Option<Release>,
 }
 
-impl Reference {
-    /// Reads a name or a folder, where `it-de` is a translator and not Italian as spoken in Germany.
-    pub fn name_or_folder(text: &str) -> Result<Self> {
-        if text.starts_with("hf:") {
-            bail!(
-                "Hugging Face Hub references are not supported by this release\n\
-                 hint: give a language, a block's name or a folder"
-            );
+impl Resolved {
+    pub fn unpublished(block: Block, why: String) -> Self {
+        Self {
+            block,
+            why,
+            release: None,
         }
-        let (name, requirement) = text.split_once('@').unzip();
-        let name = name.unwrap_or(text);
-        // `a/b` is OWNER/NAME unless there is such a folder.
-        let is_path = text.contains(std::path::is_separator)
-            && (check_name(name).is_err() || Path::new(text).is_dir());
-        if is_path || text.starts_with('.') || (!text.is_empty() && Block::exists(Path::new(text)))
-        {
-            return Ok(Self::Folder(text.into()));
+    }
+
+    fn in_folder(dir: &Path) -> Result<Self> {
+        Ok(Self::unpublished(
+            Block::open(dir)?,
+            format!("from {}", dir.display()),
+        ))
+    }
+
+    /// Gives a block the version that it is published as, so that lineage records it.
+    fn with_published_version(mut self, index: &Index) -> Self {
+        if let Some(release) = index.same_content(&self.block.manifest) {
+            self.block.manifest.version = release.version.clone();
+            self.release = Some(release.clone());
         }
-        check_name(name)?;
-        Ok(Self::Name {
-            name: name.to_owned(),
-            requirement: requirement.map(parse_requirement).transpose()?,
-        })
+        self
     }
 }
 
-/// A full version means exactly that one, so that a printed label names the block it came from.
-fn parse_requirement(text: &str) -> Result<VersionReq> {
-    let operator = if Version::parse(text).is_ok() {
-        "="
-    } else {
-        ""
-    };
-    VersionReq::parse(&format!("{operator}{text}")).map_err(|error| {
-        anyhow!("`{text}` is not a version requirement: {error}\nhint: write one such as `1.2.0`, `^1.2` or `>=1, <3`")
-    })
+pub enum Found {
+    Here(Resolved),
+    /// On the Hub, with its weights not yet fetched.
+    Offered(Offer),
 }
 
-impl FromStr for Reference {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        parse_language(text)
-            .map(Self::Language)
-            .or_else(|_| Self::name_or_folder(text))
-    }
-}
-
-impl fmt::Display for Reference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Found {
+    pub fn manifest(&self) -> &Manifest {
         match self {
-            Self::Language(name)
-            | Self::Name {
-                name,
-                requirement: None,
-            } => f.write_str(name),
-            Self::Name {
-                name,
-                requirement: Some(requirement),
-            } => write!(f, "{name}@{requirement}"),
-            Self::Folder(dir) => write!(f, "{}", dir.display()),
+            Self::Here(resolved) => &resolved.block.manifest,
+            Self::Offered(offer) => &offer.manifest,
+        }
+    }
+
+    /// Where it is pulled from.
+    pub fn source(&self) -> Option<&str> {
+        match self {
+            Self::Here(resolved) => resolved.release.as_ref()?.source.as_deref(),
+            Self::Offered(offer) => offer.source.as_deref(),
+        }
+    }
+
+    pub fn why(&self) -> String {
+        match self {
+            Self::Here(resolved) => resolved.why.clone(),
+            Self::Offered(_) => format!("from {}", self.source().unwrap_or("a folder")),
         }
     }
 }
 
-/// The block that a name or a folder means. A folder needs no workspace.
-pub fn find(reference: &str, global: &Global) -> Result<Resolved> {
-    match Reference::name_or_folder(reference)? {
+/// What anything but a language means. Only a name needs a workspace or a registry.
+///
+/// Of a repository's several blocks, it takes the one that has the `role`.
+pub fn find(reference: &str, role: Option<Role>, global: &Global) -> Result<Found> {
+    match Reference::of_block(reference)? {
         Reference::Name { name, requirement } => {
-            Workspace::find(global)?.by_name(&name, requirement.as_ref())
+            let workspace = Workspace::or_registry(global)?;
+            let index = workspace.registry().index()?;
+            let resolved = workspace.by_name(&name, requirement.as_ref(), &index)?;
+            resolved.release.iter().for_each(ui::warn_if_yanked);
+            Ok(Found::Here(resolved))
         }
-        _ => in_folder(Path::new(reference)),
+        Reference::Hub(reference) => {
+            let wish = Wish {
+                role,
+                ..Wish::default()
+            };
+            Offer::only(wish.on_hub(&reference)?, &reference).map(Found::Offered)
+        }
+        _ => Resolved::in_folder(Path::new(reference)).map(Found::Here),
     }
 }
 
-fn in_folder(dir: &Path) -> Result<Resolved> {
-    Ok(Resolved {
-        block: Block::open(dir)?,
-        why: format!("from {}", dir.display()),
-    })
+/// One from the Hub is used where it was downloaded to, and enters no registry.
+pub fn find_translator(reference: &str, global: &Global) -> Result<Block> {
+    match find(reference, Some(Role::Translator), global)? {
+        Found::Here(resolved) => Ok(resolved.block),
+        Found::Offered(offer) => {
+            let block = offer.download()?;
+            block.verify()?;
+            Ok(block)
+        }
+    }
 }
 
 impl Workspace {
@@ -118,18 +119,21 @@ impl Workspace {
         reference: &Reference,
         role: Role,
         allow_sample: bool,
-    ) -> Result<Option<Resolved>> {
-        match reference {
-            Reference::Language(language) => self.by_language(language, role, allow_sample),
+    ) -> Result<Option<Found>> {
+        let index = self.registry().index()?;
+        let resolved = match reference {
+            Reference::Language(language) => {
+                self.by_language(language, role, allow_sample, &index)?
+            }
             Reference::Name { name, requirement } => {
-                self.by_name(name, requirement.as_ref()).map(Some)
+                Some(self.by_name(name, requirement.as_ref(), &index)?)
             }
             Reference::Folder(dir) => {
-                let mut resolved = in_folder(dir)?;
-                take_published_version(&mut resolved.block, &self.registry().index()?);
-                Ok(Some(resolved))
+                Some(Resolved::in_folder(dir)?.with_published_version(&index))
             }
-        }
+            Reference::Hub(reference) => return self.on_hub(reference, role, &index).map(Some),
+        };
+        Ok(resolved.map(Found::Here))
     }
 
     fn by_language(
@@ -137,10 +141,10 @@ impl Workspace {
         language: &str,
         role: Role,
         allow_sample: bool,
+        index: &Index,
     ) -> Result<Option<Resolved>> {
         let name = format!("{language}-{role}");
-        let index = self.registry().index()?;
-        let local = self.local(&name, &index)?;
+        let local = self.local(&name, index)?;
         let published = index
             .resolve(&name, None)
             .filter(|release| allow_sample || !release.sample);
@@ -148,49 +152,79 @@ impl Workspace {
         match local {
             Some(local) if !(local.block.manifest.sample && outranked) => Ok(Some(local)),
             _ => published
-                .map(|release| self.published(release, None))
+                .map(|release| self.published(release, "the newest published here"))
                 .transpose(),
         }
     }
 
-    fn by_name(&self, name: &str, requirement: Option<&VersionReq>) -> Result<Resolved> {
-        let index = self.registry().index()?;
+    pub fn by_name(
+        &self,
+        name: &str,
+        requirement: Option<&VersionReq>,
+        index: &Index,
+    ) -> Result<Resolved> {
+        let release = index.resolve(name, requirement);
         if requirement.is_none()
-            && let Some(local) = self.local(name, &index)?
-            && !(local.block.manifest.sample && index.versions(name).any(|release| !release.sample))
+            && let Some(local) = self.local(name, index)?
+            && !(local.block.manifest.sample && release.is_some_and(|release| !release.sample))
         {
             return Ok(local);
         }
-        match (index.resolve(name, requirement), requirement) {
-            (Some(release), _) => self.published(release, requirement),
-            (None, Some(requirement)) if self.knows(name, &index) => {
-                Err(no_such_version(name, requirement, &index))
-            }
-            (None, _) => Err(self.no_such_block(name, &index)?),
+        match (release, requirement) {
+            (Some(release), None) => self.published(release, "the newest published here"),
+            (Some(release), Some(wanted)) => self.published(
+                release,
+                &format!("the newest published here that meets {wanted}"),
+            ),
+            _ if self.knows(name, index) => Err(no_such_version(name, requirement, index)),
+            _ => Err(self.no_such_block(name, index)?),
         }
     }
 
-    fn local(&self, name: &str, index: &Index) -> Result<Option<Resolved>> {
+    /// What was pulled from that commit before is taken as it is, with the language it was given.
+    fn on_hub(&self, reference: &HubReference, role: Role, index: &Index) -> Result<Found> {
+        let pulled = |source: String| {
+            let is_it = |it: &&Release| it.role == role && it.source.as_ref() == Some(&source);
+            let release = best(index.releases().iter().filter(is_it))?;
+            let resolved = self.published(release, &format!("pulled from {source}"));
+            Some(resolved.map(Found::Here))
+        };
+        if let Some(found) = pulled(reference.to_string()) {
+            return found;
+        }
+        let holdings = reference.open(&hub::connect("Downloading")?)?;
+        if let Holdings::Other(snapshot) = &holdings
+            && let source = HubReference::pinned(&reference.repo, None, snapshot.commit())
+            && let Some(found) = pulled(source.to_string())
+        {
+            return found;
+        }
+        let wish = Wish {
+            role: Some(role),
+            ..Wish::default()
+        };
+        let offer = Offer::only(wish.among(reference, holdings)?, reference)?;
+        (offer.source.clone().and_then(pulled)).unwrap_or(Ok(Found::Offered(offer)))
+    }
+
+    /// The block in `blocks/NAME`, if there is one.
+    pub fn local(&self, name: &str, index: &Index) -> Result<Option<Resolved>> {
         let dir = self.block_dir(name);
-        if !Block::exists(&dir) {
+        if !(self.exists() && Block::exists(&dir)) {
             return Ok(None);
         }
-        let mut block = self.open_block(name)?;
-        take_published_version(&mut block, index);
-        Ok(Some(Resolved {
-            block,
-            why: format!("from {}", self.display(&dir)),
-        }))
+        let resolved = Resolved::unpublished(
+            self.open_block(name)?,
+            format!("from {}", self.display(&dir)),
+        );
+        Ok(Some(resolved.with_published_version(index)))
     }
 
-    fn published(&self, release: &Release, requirement: Option<&VersionReq>) -> Result<Resolved> {
-        let why = match requirement {
-            Some(requirement) => format!("the newest published here that meets {requirement}"),
-            None => "the newest published here".to_owned(),
-        };
+    pub fn published(&self, release: &Release, why: &str) -> Result<Resolved> {
         Ok(Resolved {
             block: self.registry().open(release)?,
-            why,
+            why: why.to_owned(),
+            release: Some(release.clone()),
         })
     }
 
@@ -199,75 +233,50 @@ impl Workspace {
     }
 
     fn no_such_block(&self, name: &str, index: &Index) -> Result<Error> {
+        self.warn_of_missing_registry();
         let mut names = self.block_names()?;
         names.extend(index.releases().iter().map(|release| release.name.clone()));
+        let hint = match name.contains('/') {
+            true => format!("a repository on the Hub is written `hf:{name}`"),
+            false => "`blocks pretrain` makes blocks for a language tag such as `it` or `pt-BR`, and `blocks compose` a translator such as `it-de`".to_owned(),
+        };
         Ok(anyhow!(
-            "no block named `{name}` in the workspace or the registry\n\
-             blocks at hand: {}\n\
-             hint: `blocks pretrain` makes blocks for a language tag such as `it` or `pt-BR`, and `blocks compose` a translator such as `it-de`",
+            "no block named `{name}` in the workspace or the registry\nblocks at hand: {}\nhint: {hint}",
             listing(names)
         ))
     }
 }
 
-/// Gives a block the version that it is published as, so that lineage records it.
-pub fn take_published_version(block: &mut Block, index: &Index) {
-    if let Some(release) = index.same_content(&block.manifest) {
-        block.manifest.version = release.version.clone();
-    }
-}
-
-fn no_such_version(name: &str, requirement: &VersionReq, index: &Index) -> Error {
+pub fn no_such_version(name: &str, requirement: Option<&VersionReq>, index: &Index) -> Error {
+    let problem = match requirement {
+        Some(requirement) => format!("no published version of {name} meets {requirement}"),
+        None => format!("every version of {name} has been yanked"),
+    };
     anyhow!(
-        "no published version of {name} meets {requirement}\n\
-         published versions: {}\n\
-         hint: leave out `@{requirement}`, or give a version in full; a pre-release meets no other requirement",
-        listing(
-            index
-                .versions(name)
-                .map(|release| release.version.to_string())
-        )
+        "{problem}\npublished versions: {}\n\
+         hint: a pre-release or a yanked version must be given in full, as `{name}@X.Y.Z`",
+        versions(name, index)
     )
 }
 
-/// The choices for an error message.
-pub fn listing(items: impl IntoIterator<Item = String>) -> String {
-    let items: Vec<_> = items.into_iter().collect();
-    if items.is_empty() {
-        "none".to_owned()
-    } else {
-        items.join(", ")
-    }
+pub fn versions(name: &str, index: &Index) -> String {
+    listing(index.versions(name).map(|release| match release.yanked {
+        true => format!("{} (yanked)", release.version),
+        false => release.version.to_string(),
+    }))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn parse(text: &str) -> Reference {
-        text.parse().unwrap()
-    }
-
-    #[test]
-    fn each_kind_of_reference_is_told_apart() {
-        assert_eq!(parse("pt-br"), Reference::Language("pt-BR".into()));
-        for name in [
-            "it-encoder",
-            "it-encoder@^1.2",
-            "owner/bert",
-            "zh+en-encoder",
-        ] {
-            assert!(matches!(parse(name), Reference::Name { .. }), "{name}");
-            assert_eq!(parse(name).to_string(), name);
-        }
-        for folder in [".", "./it", "../x", "/x@1", "x/", "a/b/c"] {
-            assert_eq!(parse(folder), Reference::Folder(folder.into()));
-        }
-    }
-
-    #[test]
-    fn a_full_version_is_exact() {
-        assert_eq!(parse("it-encoder@1.2.0").to_string(), "it-encoder@=1.2.0");
-        assert_eq!(parse("it-encoder@1.2").to_string(), "it-encoder@^1.2");
+/// The choices for an error message. Of very many, it gives the last.
+pub fn listing(items: impl IntoIterator<Item = String>) -> String {
+    const SHOWN: usize = 30;
+    let items: Vec<_> = items.into_iter().collect();
+    match items.len() {
+        0 => "none".to_owned(),
+        ..=SHOWN => items.join(", "),
+        count => format!(
+            "{} others, and {}",
+            count - SHOWN,
+            items[count - SHOWN..].join(", ")
+        ),
     }
 }

@@ -1,6 +1,7 @@
 //! A model with its tokenizers: text in, text out.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use blocks_kernels::Device;
@@ -12,10 +13,13 @@ use blocks_text::{Pair, Tokenizer};
 use crate::options::ScoreArgs;
 
 pub fn open_tokenizer(block: &Block, side: &Side) -> Result<Tokenizer> {
-    let path = block.path(&side.vocabulary.file);
+    read_tokenizer(&block.path(&side.vocabulary.file), side)
+}
+
+pub fn read_tokenizer(path: &Path, side: &Side) -> Result<Tokenizer> {
     let open = || -> Result<_> {
         Ok(Tokenizer::from_json(
-            fs::read_to_string(&path)?,
+            fs::read_to_string(path)?,
             &side.vocabulary,
         )?)
     };

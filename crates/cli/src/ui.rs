@@ -7,8 +7,13 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use blocks_registry::Release;
 use console::{Color, measure_text_width, style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+
+/// The longest that a log of long work goes without a line.
+pub const QUIET: Duration = Duration::from_secs(30);
 
 /// `   Published it-encoder@0.1.0`, as cargo reports its steps.
 pub fn status(verb: &str, message: impl Display) {
@@ -21,6 +26,25 @@ pub fn warn(message: impl Display) {
 
 pub fn note(message: impl Display) {
     report("note:", Color::Cyan, message);
+}
+
+/// Hidden unless standard error is a terminal, and cleared when it is dropped.
+pub fn bar(verb: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:9}] {wide_msg}");
+    let style = style.expect("the template is valid").progress_chars("=> ");
+    (ProgressBar::new(1).with_style(style).with_prefix(verb)).with_finish(ProgressFinish::AndClear)
+}
+
+pub fn warn_if_yanked(release: &Release) {
+    if release.yanked {
+        warn(format_args!("{} has been yanked", release.label()));
+    }
+}
+
+pub fn warn_of_unusable(name: &str) {
+    warn(format_args!(
+        "the manifest of {name} cannot be used; `blocks info {name}` says why"
+    ));
 }
 
 /// Says how many `things` a run does without, if any, and why.
@@ -90,13 +114,14 @@ pub fn print_table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Result<(
             .max()
             .unwrap_or(0)
     });
-    rows.iter().try_for_each(|row| {
+    let lines = rows.iter().map(|row| {
         let cells = row
             .iter()
             .zip(widths)
             .map(|(cell, width)| format!("{cell:width$}  "));
-        print(cells.collect::<String>().trim_end())
-    })
+        cells.collect::<String>().trim_end().to_owned()
+    });
+    print(lines.collect::<Vec<_>>().join("\n"))
 }
 
 /// Whether the reader of standard output has left, as `head` does.

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use blocks_manifest::Block;
 use blocks_registry::Registry;
 
-use crate::Global;
+use crate::{Global, ui};
 
 pub const RECIPES_DIR: &str = "manifests";
 pub const BLOCKS_DIR: &str = "blocks";
@@ -25,32 +25,52 @@ pub struct Workspace {
 impl Workspace {
     /// The nearest folder, from the current one up, that has both `manifests/` and `blocks/`.
     pub fn find(global: &Global) -> Result<Self> {
-        let current_dir = env::current_dir().context("cannot read the current folder")?;
-        let is_workspace =
-            |dir: &&Path| dir.join(RECIPES_DIR).is_dir() && dir.join(BLOCKS_DIR).is_dir();
-        let Some(root) = current_dir
-            .ancestors()
-            .find(is_workspace)
-            .map(Path::to_owned)
-        else {
-            bail!(
-                "no workspace in {} or any folder above it\n\
-                 a workspace has the folders {RECIPES_DIR}/ and {BLOCKS_DIR}/\n\
-                 hint: run `blocks init` to make one here",
-                current_dir.display()
-            );
-        };
-        let registry = Registry::new(
-            global
-                .registry
-                .clone()
-                .unwrap_or_else(|| root.join(REGISTRY_DIR)),
+        let workspace = Self::nearest(global)?;
+        ensure!(
+            is_workspace(&workspace.root),
+            "no workspace in {} or any folder above it\n\
+             a workspace has the folders {RECIPES_DIR}/ and {BLOCKS_DIR}/\n\
+             hint: run `blocks init` to make one here",
+            workspace.current_dir.display()
         );
+        Ok(workspace)
+    }
+
+    /// For commands that train nothing, to which a named registry is enough.
+    pub fn or_registry(global: &Global) -> Result<Self> {
+        match global.registry {
+            Some(_) => Self::nearest(global),
+            None => Self::find(global),
+        }
+    }
+
+    /// With no workspace around, the root is the current folder.
+    fn nearest(global: &Global) -> Result<Self> {
+        let current_dir = env::current_dir().context("cannot read the current folder")?;
+        let root = current_dir.ancestors().find(|dir| is_workspace(dir));
+        let root = root.unwrap_or(&current_dir).to_owned();
+        let registry = global.registry.clone();
         Ok(Self {
+            registry: Registry::new(registry.unwrap_or_else(|| root.join(REGISTRY_DIR))),
             root,
             current_dir,
-            registry,
         })
+    }
+
+    /// False where there is only a registry.
+    pub fn exists(&self) -> bool {
+        is_workspace(&self.root)
+    }
+
+    /// For when little is found: a mistyped `--registry` looks like an empty one.
+    pub fn warn_of_missing_registry(&self) {
+        let root = self.registry.root();
+        if !root.exists() && *root != self.root.join(REGISTRY_DIR) {
+            ui::warn(format_args!(
+                "the registry {} does not exist",
+                root.display()
+            ));
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -79,6 +99,9 @@ impl Workspace {
 
     /// The names of the blocks in `blocks/`.
     pub fn block_names(&self) -> Result<BTreeSet<String>> {
+        if !self.exists() {
+            return Ok(BTreeSet::new());
+        }
         Ok(Block::names_in(&self.root.join(BLOCKS_DIR))?)
     }
 
@@ -116,6 +139,10 @@ impl Workspace {
             shown => shown,
         }
     }
+}
+
+fn is_workspace(dir: &Path) -> bool {
+    dir.join(RECIPES_DIR).is_dir() && dir.join(BLOCKS_DIR).is_dir()
 }
 
 #[cfg(test)]

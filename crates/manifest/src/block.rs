@@ -1,5 +1,6 @@
 //! A manifest together with its files, and the checks that they agree.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::weights::WeightsFile;
@@ -22,6 +23,8 @@ enum Location {
     Folder(PathBuf),
     /// Files go by their SHA-256.
     Store(PathBuf),
+    /// Each file lies wherever it was downloaded to.
+    Apart(BTreeMap<String, PathBuf>),
 }
 
 impl Block {
@@ -47,11 +50,27 @@ impl Block {
         }
     }
 
+    /// A block whose files lie wherever `find` says.
+    pub fn from_files<E>(
+        manifest: Manifest,
+        mut find: impl FnMut(&str) -> std::result::Result<PathBuf, E>,
+    ) -> std::result::Result<Self, E> {
+        let mut paths = BTreeMap::new();
+        for file in manifest.files.keys() {
+            paths.insert(file.clone(), find(file)?);
+        }
+        Ok(Self {
+            manifest,
+            location: Location::Apart(paths),
+        })
+    }
+
     /// Where one of the files that the manifest lists lies.
     pub fn path(&self, file: &str) -> PathBuf {
         match (&self.location, self.manifest.files.get(file)) {
             (Location::Store(store), Some(record)) => store.join(&record.sha256),
             (Location::Store(dir) | Location::Folder(dir), _) => dir.join(file),
+            (Location::Apart(paths), _) => paths[file].clone(),
         }
     }
 

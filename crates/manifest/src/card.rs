@@ -1,12 +1,14 @@
 //! A block in words: the facts that its model card and `blocks info` both give.
 
-use crate::{Manifest, Role, Side};
+use crate::{Imported, Manifest, Role, Side};
 
 impl Manifest {
     /// What a reader wants to know, as `(heading, text)` rows.
     pub fn facts(&self) -> Vec<(String, String)> {
         let mut facts = Vec::new();
-        let mut add = |heading: &str, text: String| facts.push((heading.to_owned(), text));
+        let mut add = |heading: &str, text: String| {
+            facts.push((heading.to_owned(), text.replace(char::is_control, " ")));
+        };
         add("role", self.role.to_string());
         if self.sample {
             add("sample", "trained on the synthetic sample: of no use on real text, and no measure of quality".into());
@@ -17,10 +19,19 @@ impl Manifest {
         if let Some(layer) = self.intermediate {
             add("intermediate", layer.to_string());
         }
+        if let Some(Imported { family, source }) = &self.imported {
+            let source = source.as_deref().unwrap_or("a local folder");
+            add("imported", format!("a {family} model, from {source}"));
+        }
         for parent in &self.parents {
+            let source = parent
+                .source
+                .iter()
+                .map(|source| format!(", from {source}"));
+            let (label, source) = (parent.label(), source.collect::<String>());
             add(
                 "parent",
-                format!("{} (digest {:.12})", parent.label(), parent.digest),
+                format!("{label} (digest {:.12}){source}", parent.digest),
             );
         }
         if let Some(run) = &self.training {
@@ -52,10 +63,12 @@ impl Manifest {
             );
             add("signature", scores.signature.clone());
         }
-        add(
-            "license",
-            self.license.as_deref().unwrap_or("not stated").to_owned(),
-        );
+        let stated = |license: &Option<String>| license.clone().unwrap_or("not stated".into());
+        add("license", stated(&self.license));
+        for parent in &self.parents {
+            let (license, label) = (stated(&parent.license), parent.label());
+            add("inherited license", format!("{license} ({label})"));
+        }
         add("digest", self.digest());
         facts
     }
@@ -64,9 +77,10 @@ impl Manifest {
 fn describe(side: &Side) -> String {
     let (stack, vocabulary) = (&side.architecture, &side.vocabulary);
     format!(
-        "{}: {} layers, hidden {}, {} heads, filter {}; {} {} tokens",
+        "{}: {} {}, hidden {}, {} heads, filter {}; {} {} tokens",
         side.language,
         stack.layers,
+        if stack.layers == 1 { "layer" } else { "layers" },
         stack.hidden,
         stack.heads,
         stack.filter,
@@ -75,46 +89,68 @@ fn describe(side: &Side) -> String {
     )
 }
 
-/// The block's `README.md`.
-pub(crate) fn render(manifest: &Manifest) -> String {
-    let name = &manifest.name;
-    let languages = manifest.languages().join("` to `");
-    let (summary, command) = match manifest.role {
-        Role::Encoder => (
-            "An encoder for",
-            format!("compose --src {name} --tgt LANG --il ffn512"),
-        ),
-        Role::Decoder => (
-            "A decoder for",
-            format!("compose --src LANG --tgt {name} --il ffn512"),
-        ),
-        Role::Translator => ("A translator from", format!("translate {name} < input.txt")),
-    };
-    let rows: String = manifest
-        .facts()
-        .iter()
-        .map(|(heading, text)| format!("| {heading} | {} |\n", text.replace('|', "\\|")))
-        .collect();
-    format!(
-        "# {name}\n\n{summary} `{languages}`. This card is generated from `block.toml`.\n\n\
-         ```sh\nblocks {command}\n```\n\n| | |\n|---|---|\n{rows}"
-    )
+impl Manifest {
+    /// The block's `README.md`. Its example calls the block `reference`.
+    pub fn card(&self, reference: &str) -> String {
+        let (name, languages) = (&self.name, self.languages().join("` to `"));
+        let (summary, command) = match self.role {
+            Role::Encoder => (
+                "An encoder for",
+                format!("compose --src {reference} --tgt LANG --il ffn512"),
+            ),
+            Role::Decoder => (
+                "A decoder for",
+                format!("compose --src LANG --tgt {reference} --il ffn512"),
+            ),
+            Role::Translator => (
+                "A translator from",
+                format!("translate {reference} < input.txt"),
+            ),
+        };
+        let rows: String = (self.facts().iter())
+            .map(|(heading, text)| format!("| {heading} | {} |\n", markdown_text(text)))
+            .collect();
+        format!(
+            "# {name}\n\n{summary} `{languages}`. This card is generated from `block.toml`.\n\n\
+             ```sh\nblocks {command}\n```\n\n| | |\n|---|---|\n{rows}"
+        )
+    }
+}
+
+/// Text that Markdown shows as it is, within one cell of a table.
+pub fn markdown_text(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        escaped.extend(r"\`*_[]<>|&~$".contains(c).then_some('\\'));
+        escaped.push(if c.is_control() { ' ' } else { c });
+    }
+    escaped
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::fixture;
 
     #[test]
     fn only_real_scores_are_quoted() {
         let mut manifest = fixture::translator();
-        assert!(render(&manifest).contains("BLEU 21.50"));
+        assert!(manifest.card("it-de").contains("BLEU 21.50"));
         manifest.sample = true;
-        let card = render(&manifest);
+        let card = manifest.card("it-de");
         assert!(
             card.contains("synthetic sample") && !card.contains("BLEU"),
             "{card}"
+        );
+    }
+
+    #[test]
+    fn a_manifests_text_stays_text() {
+        let mut manifest = fixture::translator();
+        manifest.license = Some("<b>|\n# [x](y)".into());
+        assert!(
+            manifest
+                .card("it-de")
+                .contains(r"| license | \<b\>\| # \[x\](y) |")
         );
     }
 }

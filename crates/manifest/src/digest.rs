@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, FileRecord, Manifest, Result};
+use crate::{Error, FileRecord, Manifest, Result, without_owner};
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
@@ -48,7 +48,14 @@ impl Manifest {
     /// Absent, false, zero and empty values do not count, so a new field with such a default
     /// leaves old digests as they are. A field with another default must skip serialising it.
     pub fn digest(&self) -> String {
-        let mut content = serde_json::to_value(self).expect("a manifest's keys are strings");
+        let mut manifest = self.clone();
+        // A parent is the same block for its author and for whoever pulled it.
+        for parent in &mut manifest.parents {
+            if parent.source.take().is_some() {
+                parent.name = without_owner(&parent.name).to_owned();
+            }
+        }
+        let mut content = serde_json::to_value(manifest).expect("a manifest's keys are strings");
         for key in ["format", "name", "version"] {
             content[key] = Value::Null;
         }

@@ -51,7 +51,12 @@ pub enum Error {
     Language(String),
 
     #[error(
-        "{file} of {block} is damaged\n{path} has {found}; it should have {expected}\nhint: restore the file from a good copy, or train the block again"
+        "`{text}` is not an SPDX licence expression: {problem}\nhint: write one such as `MIT`, `CC-BY-4.0` or `Apache-2.0 OR MIT`, or `LicenseRef-NAME` for terms of your own"
+    )]
+    License { text: String, problem: String },
+
+    #[error(
+        "{file} of {block} is damaged\n{path} has {found}; it should have {expected}\nhint: publish or pull the block again from a good copy, or train it again"
     )]
     Damaged {
         block: String,

@@ -9,6 +9,7 @@ mod error;
 pub mod fit;
 #[cfg(test)]
 mod fixture;
+mod license;
 mod manifest;
 mod names;
 mod validate;
@@ -18,10 +19,12 @@ mod write;
 
 pub use architecture::*;
 pub use block::Block;
+pub use card::markdown_text;
 pub use digest::{is_sha256, sha256_hex};
 pub use error::{Error, Result};
+pub use license::{parse_license, spdx_of_hub_id};
 pub use manifest::*;
-pub use names::{check_name, parse_language, same_language};
+pub use names::{check_name, parse_language, same_language, without_owner};
 pub use vocabulary::*;
 pub use weights::{WeightsFile, tokenizer_binding_key};
 pub use write::sync_folder;

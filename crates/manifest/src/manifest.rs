@@ -41,7 +41,7 @@ pub struct Manifest {
     /// The checkpoint that it was converted from, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<Imported>,
-    /// Absent for weights that were trained elsewhere.
+    /// Absent for weights that were trained elsewhere, or only joined.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub training: Option<Training>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -73,6 +73,14 @@ impl Manifest {
         self.sides()
             .map(|(_, side)| side.language.clone())
             .collect()
+    }
+
+    /// Whether it holds nothing that cannot be made again in a moment.
+    pub fn is_untrained(&self) -> bool {
+        match &self.training {
+            Some(run) => run.steps == 0,
+            None => !self.parents.is_empty(),
+        }
     }
 
     /// The bytes in all its listed files.

@@ -19,6 +19,11 @@ pub fn check_name(name: &str) -> Result<()> {
     })
 }
 
+/// `it-encoder` for `alice/it-encoder`.
+pub fn without_owner(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(_, name)| name)
+}
+
 /// Whether `text` is one ordinary component of a path.
 pub(crate) fn is_plain_name(text: &str) -> bool {
     text.len() <= 100

@@ -5,12 +5,12 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::{
-    Block, CARD_FILE, Error, FileRecord, MANIFEST_FILE, Manifest, Result, card, check_name,
-};
+use crate::{Block, CARD_FILE, Error, FileRecord, MANIFEST_FILE, Manifest, Result, check_name};
 
 /// `NAME` waits as `.NAME.replaced` while its successor moves in.
 const REPLACED: &str = ".replaced";
+/// A block is written to a folder with this prefix, beside its own.
+const WRITING: &str = ".writing-";
 
 impl Block {
     /// Makes `dir` the block of `manifest`, replacing what was there.
@@ -27,11 +27,7 @@ impl Block {
             .filter(|parent| *parent != Path::new(""))
             .unwrap_or(Path::new("."));
         let staging = fs::create_dir_all(parent)
-            .and_then(|()| {
-                tempfile::Builder::new()
-                    .prefix(".writing-")
-                    .tempdir_in(parent)
-            })
+            .and_then(|()| tempfile::Builder::new().prefix(WRITING).tempdir_in(parent))
             .map_err(Error::io("write in", parent))?;
 
         write_files(staging.path()).map_err(Error::io("write", dir))?;
@@ -39,12 +35,24 @@ impl Block {
         manifest.validate()?;
         let text = manifest.to_toml()?;
         fs::write(staging.path().join(MANIFEST_FILE), text)
-            .and_then(|()| fs::write(staging.path().join(CARD_FILE), card::render(&manifest)))
+            .and_then(|()| {
+                fs::write(
+                    staging.path().join(CARD_FILE),
+                    manifest.card(&manifest.name),
+                )
+            })
             .and_then(|()| settle(staging.path()))
             .and_then(|()| swap(staging.path(), dir))
             .and_then(|()| sync_folder(parent))
             .map_err(Error::io("write", dir))?;
         Self::open(dir)
+    }
+
+    /// What killed writers left in `parent`, and what running ones are writing.
+    pub fn unfinished_in(parent: &Path) -> Result<Vec<PathBuf>> {
+        let entries = file_names(parent).map_err(Error::io("list", parent))?;
+        let unfinished = entries.iter().filter(|entry| entry.starts_with(WRITING));
+        Ok(unfinished.map(|entry| parent.join(entry)).collect())
     }
 
     /// The names of the blocks directly inside `parent`.

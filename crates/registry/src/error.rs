@@ -14,6 +14,9 @@ pub enum Error {
     #[error(transparent)]
     Block(#[from] blocks_manifest::Error),
 
+    #[error(transparent)]
+    Hub(#[from] blocks_hub::Error),
+
     #[error(
         "the registry's index {path} is damaged\n{problem}\nhint: restore it from a backup, or move it away and publish the blocks again"
     )]
@@ -25,7 +28,7 @@ pub enum Error {
     NewerFormat { path: PathBuf, found: u32 },
 
     #[error(
-        "block.toml of {release} is damaged\n{path} is not the manifest that the index describes\nhint: publish the same block again to restore it"
+        "block.toml of {release} is damaged\n{path} is not the manifest that the index describes\nhint: publish or pull the same block again to restore it"
     )]
     Manifest { release: String, path: PathBuf },
 
@@ -42,4 +45,31 @@ pub enum Error {
         version: Version,
         problem: &'static str,
     },
+
+    #[error(
+        "{name}@{version} would understate the change\nits {change} differs from that of {other}, and one requirement would accept both\nhint: leave out `--version` to take {next}"
+    )]
+    Understated {
+        name: String,
+        version: Version,
+        change: &'static str,
+        other: Version,
+        next: Version,
+    },
+
+    #[error(
+        "`{text}` is not a version requirement: {cause}\nhint: write one such as `1.2.0`, `^1.2` or `>=1, <3`"
+    )]
+    Requirement { text: String, cause: semver::Error },
+
+    #[error("{0} is not published\nhint: `blocks list` shows what is")]
+    NotPublished(String),
+
+    #[error(
+        "{0} has files and no index, so nothing says which are in use\nhint: restore index.json from a backup, or publish the blocks again"
+    )]
+    NoIndex(PathBuf),
+
+    #[error("cannot use {reference}\n{problem}")]
+    Remote { reference: String, problem: String },
 }

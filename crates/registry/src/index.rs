@@ -2,16 +2,18 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::ops::Not;
 use std::path::Path;
 
 use blocks_manifest::{Manifest, Role, check_name, is_sha256, sha256_hex};
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 
+use crate::requirement::{exact_version, rank};
 use crate::{Error, Result};
 
-/// The version of the registry's layout that this release writes.
-pub(crate) const FORMAT: u32 = 1;
+/// The newest layout that this release reads. Format 2 adds `yanked` and `source` to format 1.
+pub(crate) const FORMAT: u32 = 2;
 
 // Unknown keys are refused, or an older release would drop them when it rewrites the index.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,6 +37,12 @@ pub struct Release {
     pub digest: String,
     /// The SHA-256 of its `block.toml`, under which that is stored.
     pub manifest: String,
+    /// Whether only its exact version finds it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub yanked: bool,
+    /// Where it was pulled from, pinned to a commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
 }
 
 /// The one key that every format has.
@@ -55,6 +63,8 @@ impl Release {
             size: manifest.size(),
             digest: manifest.digest(),
             manifest: sha256_hex(text.as_bytes()),
+            yanked: false,
+            source: None,
         }
     }
 
@@ -70,7 +80,7 @@ impl Index {
         let json = match fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Ok(Self {
-                    format: FORMAT,
+                    format: 1,
                     releases: Vec::new(),
                 });
             }
@@ -101,14 +111,25 @@ impl Index {
         }
     }
 
-    pub(crate) fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("an index's keys are strings") + "\n"
+    /// In the oldest format that can hold it, so that older releases can go on sharing it.
+    pub(crate) fn into_json(mut self) -> String {
+        let is_newer = |release: &Release| release.yanked || release.source.is_some();
+        self.format = if self.releases.iter().any(is_newer) {
+            2
+        } else {
+            1
+        };
+        serde_json::to_string_pretty(&self).expect("an index's keys are strings") + "\n"
     }
 
     pub(crate) fn insert(&mut self, release: Release) {
         self.releases.push(release);
         self.releases
             .sort_by(|a, b| (&a.name, &a.version).cmp(&(&b.name, &b.version)));
+    }
+
+    pub(crate) fn get_mut(&mut self, name: &str, version: &Version) -> Option<&mut Release> {
+        (self.releases.iter_mut()).find(|it| it.name == name && it.version == *version)
     }
 
     /// Every release, by name and then from oldest to newest.
@@ -123,10 +144,13 @@ impl Index {
             .filter(move |release| release.name == name)
     }
 
-    /// The newest release that meets `requirement`.
+    /// The newest release that meets `requirement`. A yanked one meets only its exact version.
     pub fn resolve(&self, name: &str, requirement: Option<&VersionReq>) -> Option<&Release> {
-        let meets =
-            |release: &&Release| requirement.is_none_or(|wanted| wanted.matches(&release.version));
+        let is_pinned = requirement.and_then(exact_version).is_some();
+        let meets = |release: &&Release| {
+            (is_pinned || !release.yanked)
+                && requirement.is_none_or(|wanted| wanted.matches(&release.version))
+        };
         best(self.versions(name).filter(meets))
     }
 
@@ -140,13 +164,7 @@ impl Index {
     }
 }
 
-/// Stable versions outrank pre-releases, and those outrank the sample's.
-fn best<'a>(releases: impl Iterator<Item = &'a Release>) -> Option<&'a Release> {
-    releases.max_by_key(|release| {
-        (
-            !release.sample,
-            release.version.pre.is_empty(),
-            &release.version,
-        )
-    })
+/// The one to take: the highest in rank, and yanked only if all are.
+pub fn best<'a>(releases: impl Iterator<Item = &'a Release>) -> Option<&'a Release> {
+    releases.max_by_key(|release| (!release.yanked, rank(&release.version)))
 }

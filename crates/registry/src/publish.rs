@@ -1,16 +1,27 @@
-//! Putting a block into the registry.
+//! Putting a block into the registry, and yanking it.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use blocks_manifest::{
-    Block, Error as BlockError, MANIFEST_FILE, Manifest, UNPUBLISHED, sha256_hex, sync_folder,
+    Block, Error as BlockError, MANIFEST_FILE, Manifest, UNPUBLISHED, sha256_hex,
 };
 use semver::Version;
-use tempfile::TempDir;
 
+use crate::versions::History;
+use crate::writer::Writer;
 use crate::{Error, Index, Registry, Release, Result};
+
+/// How a block is to be published.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Submission<'a> {
+    /// Failing that the manifest's own, and failing that the next one.
+    pub version: Option<&'a Version>,
+    /// For [`Release::source`].
+    pub source: Option<&'a str>,
+    /// The block's versions in a repository that it will be pushed to, which it must suit too.
+    pub elsewhere: &'a [Manifest],
+}
 
 /// What a publish did, or would do.
 #[derive(Debug, Clone)]
@@ -20,132 +31,108 @@ pub struct Publication {
     pub is_new: bool,
 }
 
+struct Plan {
+    index: Index,
+    publication: Publication,
+    manifest_text: String,
+}
+
 impl Registry {
     /// Makes every check that [`publish`](Self::publish) makes, and writes nothing.
-    pub fn rehearse(&self, block: &Block, version: Option<&Version>) -> Result<Publication> {
-        let (publication, _) = self.plan(&self.index()?, block, version)?;
+    pub fn rehearse(&self, block: &Block, submission: Submission) -> Result<Publication> {
+        let plan = self.plan(&block.manifest, submission)?;
         block.verify()?;
         block.check_finite()?;
-        Ok(publication)
+        Ok(plan.publication)
     }
 
-    /// Publishes as `version`; failing that as the manifest's own; failing that as the next one.
-    ///
     /// Files are stored afresh even when the version exists, which mends a damaged store.
-    pub fn publish(&self, block: &Block, version: Option<&Version>) -> Result<Publication> {
-        let _lock = self.lock()?;
-        let mut index = self.index()?;
-        let (publication, manifest_text) = self.plan(&index, block, version)?;
-        let incoming = Incoming::new(self.root())?;
-
-        // The copies are what is hashed, since the originals can change meanwhile.
+    pub fn publish(&self, block: &Block, submission: Submission) -> Result<Publication> {
+        let writer = self.writer()?;
+        let plan = self.plan(&block.manifest, submission)?;
         let mut staged = Vec::new();
         for (file, record) in &block.manifest.files {
             let source = block.path(file);
             let content = File::open(&source).map_err(BlockError::io("read", &source))?;
-            let copy = incoming.write(file, content)?;
-            block.check_file(file, &copy)?;
+            // The copy is what is hashed, since the original can change meanwhile.
+            let copy = writer.stage(file, content, |copy| Ok(block.check_file(file, copy)?))?;
             staged.push((copy, record.sha256.clone()));
         }
         block.check_tokenizers()?;
         block.check_finite()?;
-        let manifest = manifest_text.as_bytes();
-        staged.push((
-            incoming.write(MANIFEST_FILE, manifest)?,
-            sha256_hex(manifest),
-        ));
-
-        let store = self.store();
-        for (copy, hash) in staged {
-            fs::rename(copy, store.join(hash)).map_err(BlockError::io("write in", &store))?;
-        }
-        sync_folder(&store).map_err(BlockError::io("write in", &store))?;
-
-        if publication.is_new {
-            index.insert(publication.release.clone());
-            let (copy, path) = (
-                incoming.write("index.json", index.to_json().as_bytes())?,
-                self.index_path(),
-            );
-            fs::rename(copy, &path)
-                .and_then(|()| sync_folder(self.root()))
-                .map_err(BlockError::io("write", &path))?;
-        }
-        Ok(publication)
+        plan.carry_out(&writer, staged)
     }
 
-    /// Also returns the text of the manifest to store.
-    fn plan(
+    /// Publishes a block of finite weights that `write` makes in the folder that it is given.
+    /// Its files are moved, not copied.
+    pub fn publish_new<E: From<Error>>(
         &self,
-        index: &Index,
-        block: &Block,
-        version: Option<&Version>,
-    ) -> Result<(Publication, String)> {
-        let own = Some(&block.manifest.version).filter(|own| **own != UNPUBLISHED);
-        let version = self.choose_version(index, &block.manifest, version.or(own))?;
+        submission: Submission,
+        write: impl FnOnce(&Path) -> std::result::Result<Block, E>,
+    ) -> std::result::Result<Publication, E> {
+        let writer = self.writer()?;
+        let block = write(&writer.incoming().join("block"))?;
+        let files = block.manifest.files.iter();
+        let staged = files.map(|(file, record)| (block.path(file), record.sha256.clone()));
+        let plan = self.plan(&block.manifest, submission)?;
+        Ok(plan.carry_out(&writer, staged.collect())?)
+    }
+
+    /// Returns whether that changed anything.
+    pub fn set_yanked(&self, name: &str, version: &Version, yanked: bool) -> Result<bool> {
+        let writer = self.writer()?;
+        let mut index = self.index()?;
+        let release = (index.get_mut(name, version))
+            .ok_or_else(|| Error::NotPublished(format!("{name}@{version}")))?;
+        let changed = std::mem::replace(&mut release.yanked, yanked) != yanked;
+        if changed {
+            writer.replace_index(index)?;
+        }
+        Ok(changed)
+    }
+
+    fn plan(&self, manifest: &Manifest, submission: Submission) -> Result<Plan> {
+        let index = self.index()?;
+        let own = Some(&manifest.version).filter(|own| **own != UNPUBLISHED);
+        let history = History::new(self, &index, submission.elsewhere, manifest);
         let manifest = Manifest {
-            version,
-            ..block.manifest.clone()
+            version: history.choose(submission.version.or(own))?,
+            ..manifest.clone()
         };
         manifest.validate()?;
-        let text = manifest.to_toml()?;
-        let release = Release::of(&manifest, &text);
-
-        let existing = index
-            .versions(&release.name)
-            .find(|old| old.version == release.version);
-        let publication = match existing {
-            None => Publication {
-                release,
-                is_new: true,
-            },
-            Some(old) if old.digest == release.digest => Publication {
-                release: old.clone(),
-                is_new: false,
-            },
-            Some(_) => {
-                return Err(Error::Taken {
-                    name: release.name,
-                    version: release.version,
-                });
-            }
+        let manifest_text = manifest.to_toml()?;
+        let existing = (index.versions(&manifest.name)).find(|old| old.version == manifest.version);
+        let publication = Publication {
+            is_new: existing.is_none(),
+            release: existing.cloned().unwrap_or_else(|| Release {
+                source: submission.source.map(str::to_owned),
+                ..Release::of(&manifest, &manifest_text)
+            }),
         };
-        Ok((publication, text))
-    }
-
-    /// Waits for other publishers. The lock ends with the file, or with the process.
-    fn lock(&self) -> Result<File> {
-        let (store, path) = (self.store(), self.root().join("lock"));
-        fs::create_dir_all(&store).map_err(BlockError::io("create", &store))?;
-        let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
-        Ok(lock.map_err(BlockError::io("lock", &path))?)
+        Ok(Plan {
+            index,
+            publication,
+            manifest_text,
+        })
     }
 }
 
-/// Where the lock's holder writes files before it renames them into place.
-struct Incoming(TempDir);
-
-impl Incoming {
-    const NAME: &str = "incoming";
-
-    /// The name is fixed, so that each publish clears what a killed one left.
-    fn new(root: &Path) -> Result<Self> {
-        let path = root.join(Self::NAME);
-        if path.exists() {
-            fs::remove_dir_all(&path).map_err(BlockError::io("clear", &path))?;
+impl Plan {
+    fn carry_out(
+        mut self,
+        writer: &Writer,
+        mut staged: Vec<(PathBuf, String)>,
+    ) -> Result<Publication> {
+        let text = self.manifest_text.as_bytes();
+        staged.push((
+            writer.stage(MANIFEST_FILE, text, |_| Ok(()))?,
+            sha256_hex(text),
+        ));
+        writer.store(staged)?;
+        if self.publication.is_new {
+            self.index.insert(self.publication.release.clone());
+            writer.replace_index(self.index)?;
         }
-        let dir = tempfile::Builder::new()
-            .prefix(Self::NAME)
-            .rand_bytes(0)
-            .tempdir_in(root);
-        Ok(Self(dir.map_err(BlockError::io("create", &path))?))
-    }
-
-    fn write(&self, name: &str, mut content: impl Read) -> Result<PathBuf> {
-        let path = self.0.path().join(name);
-        File::create(&path)
-            .and_then(|mut file| io::copy(&mut content, &mut file).and_then(|_| file.sync_all()))
-            .map_err(BlockError::io("write", &path))?;
-        Ok(path)
+        Ok(self.publication)
     }
 }

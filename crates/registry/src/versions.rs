@@ -1,62 +1,133 @@
 //! Which version a block is published as.
 
-use blocks_manifest::{Architecture, Intermediate, Manifest, Role, UNPUBLISHED, Vocabulary};
+use blocks_manifest::{Manifest, Side, UNPUBLISHED};
 use semver::{Prerelease, Version};
 
-use crate::{Error, Index, Registry, Result};
+use crate::{Error, Index, Registry, Release, Result, best};
 
 const FIRST: Version = Version::new(0, 1, 0);
 const SAMPLE: &str = "sample";
 
-impl Registry {
-    /// The version for `manifest`, which may be one that already holds the same content.
-    pub(crate) fn choose_version(
-        &self,
+/// A block's versions in a registry, and in a repository that it is about to be pushed to.
+pub(crate) struct History<'a> {
+    registry: &'a Registry,
+    releases: Vec<Release>,
+    elsewhere: &'a [Manifest],
+    manifest: &'a Manifest,
+    digest: String,
+}
+
+impl<'a> History<'a> {
+    pub fn new(
+        registry: &'a Registry,
         index: &Index,
-        manifest: &Manifest,
-        requested: Option<&Version>,
-    ) -> Result<Version> {
-        let twin = index.same_content(manifest).map(|release| &release.version);
-        let base = match (requested, twin) {
-            (Some(version), _) => check_request(manifest, version)?,
-            (None, Some(twin)) => return Ok(twin.clone()),
-            (None, None) => self.next_version(index, manifest)?,
-        };
-        if !manifest.sample || is_sample(&base) {
-            return Ok(base);
-        }
-        let digest = manifest.digest();
-        let same_base = || {
-            index
+        elsewhere: &'a [Manifest],
+        manifest: &'a Manifest,
+    ) -> Self {
+        let others = elsewhere.iter().map(|other| Release::of(other, ""));
+        Self {
+            registry,
+            releases: index
                 .versions(&manifest.name)
-                .filter(|release| stable(&release.version) == base)
-        };
-        if let Some(twin) = same_base().find(|release| release.digest == digest) {
-            return Ok(twin.version.clone());
+                .cloned()
+                .chain(others)
+                .collect(),
+            elsewhere,
+            manifest,
+            digest: manifest.digest(),
         }
-        let last = same_base()
-            .filter_map(|release| sample_number(&release.version))
-            .max();
-        let pre = format!("{SAMPLE}.{}", last.unwrap_or(0).saturating_add(1));
-        Ok(Version {
-            pre: Prerelease::new(&pre).expect("a word and a number"),
-            ..base
-        })
+    }
+
+    /// The version to publish as, which may be one that already holds the same content.
+    pub fn choose(&self, requested: Option<&Version>) -> Result<Version> {
+        let twins = (self.releases.iter())
+            .filter(|release| release.digest == self.digest && !self.is_taken(&release.version));
+        let version = match (requested, best(twins)) {
+            (Some(version), _) => self.marked(check_request(self.manifest, version)?),
+            (None, Some(twin)) => twin.version.clone(),
+            (None, None) => self.marked(self.next()?),
+        };
+        let name = self.manifest.name.clone();
+        if self.is_taken(&version) {
+            return Err(Error::Taken { name, version });
+        }
+        let exists = self.releases.iter().any(|it| it.version == version);
+        if !exists && let Some((other, change)) = self.change_from(&self.neighbours(&version))? {
+            return Err(Error::Understated {
+                name,
+                version,
+                change,
+                other,
+                next: self.choose(None)?,
+            });
+        }
+        Ok(version)
+    }
+
+    fn is_taken(&self, version: &Version) -> bool {
+        (self.releases.iter()).any(|it| it.version == *version && it.digest != self.digest)
     }
 
     /// Real blocks and the sample's are numbered apart, so that neither shifts the other.
-    fn next_version(&self, index: &Index, manifest: &Manifest) -> Result<Version> {
-        let peers = index
-            .versions(&manifest.name)
-            .filter(|release| release.sample == manifest.sample);
-        let Some(newest) = peers.max_by_key(|release| &release.version) else {
+    fn peers(&self) -> impl Iterator<Item = &Release> {
+        (self.releases.iter()).filter(|release| release.sample == self.manifest.sample)
+    }
+
+    /// `base`, or for a block trained on the sample, its pre-release of `base`.
+    fn marked(&self, base: Version) -> Version {
+        if !self.manifest.sample || is_sample(&base) {
+            return base;
+        }
+        let same_base = || self.peers().filter(|it| stable(&it.version) == base);
+        let is_twin = |it: &&Release| it.digest == self.digest && !self.is_taken(&it.version);
+        if let Some(twin) = same_base().find(is_twin) {
+            return twin.version.clone();
+        }
+        let last = same_base()
+            .filter_map(|it| sample_number(&it.version))
+            .max();
+        let pre = format!("{SAMPLE}.{}", last.unwrap_or(0).saturating_add(1));
+        Version {
+            pre: Prerelease::new(&pre).expect("a word and a number"),
+            ..base
+        }
+    }
+
+    fn next(&self) -> Result<Version> {
+        let Some(newest) = self.peers().map(|release| &release.version).max() else {
             return Ok(FIRST);
         };
-        let previous = self.open(newest)?.manifest;
-        Ok(bump(
-            &newest.version,
-            interface(&previous) != interface(manifest),
-        ))
+        let compatible = bump(newest, false);
+        let mut earlier = self.neighbours(&compatible);
+        earlier.push(newest);
+        Ok(bump(newest, self.change_from(&earlier)?.is_some()))
+    }
+
+    /// The nearest versions, below and above, that a caret requirement takes as equal to
+    /// `version`. A real block's pre-releases promise nothing.
+    fn neighbours(&self, version: &Version) -> Vec<&Version> {
+        let alike = || {
+            (self.peers().map(|release| &release.version))
+                .filter(|other| other.pre.is_empty() || is_sample(other))
+                .filter(|other| caret_range(other) == caret_range(version))
+        };
+        let below = alike().filter(|other| *other < version).max();
+        let above = alike().filter(|other| *other > version).min();
+        below.into_iter().chain(above).collect()
+    }
+
+    /// The first of `versions` that has another interface, and what differs.
+    fn change_from(&self, versions: &[&Version]) -> Result<Option<(Version, &'static str)>> {
+        for release in self.peers().filter(|it| versions.contains(&&it.version)) {
+            let other = match (self.elsewhere.iter()).find(|it| it.digest() == release.digest) {
+                Some(other) => other.clone(),
+                None => self.registry.open(release)?.manifest,
+            };
+            if let Some(change) = interface_change(&other, self.manifest) {
+                return Ok(Some((release.version.clone(), change)));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -79,25 +150,37 @@ fn check_request(manifest: &Manifest, version: &Version) -> Result<Version> {
     })
 }
 
-/// What a user of a block relies on: all but its weights and their history.
-#[derive(PartialEq)]
-struct Interface<'a> {
-    sides: Vec<(Role, &'a str, &'a Vocabulary, &'a Architecture)>,
-    intermediate: Option<Intermediate>,
+/// What a user of a block relies on is all but its weights and their history.
+fn interface_change(old: &Manifest, new: &Manifest) -> Option<&'static str> {
+    let differ = |test: fn(&Side, &Side) -> bool| {
+        (old.sides().zip(new.sides())).any(|((_, old), (_, new))| test(old, new))
+    };
+    let changes = [
+        ("role", old.role != new.role),
+        ("language", differ(|a, b| a.language != b.language)),
+        (
+            "width",
+            differ(|a, b| a.architecture.hidden != b.architecture.hidden),
+        ),
+        (
+            "architecture",
+            differ(|a, b| a.architecture != b.architecture),
+        ),
+        ("tokenizer", differ(|a, b| a.vocabulary != b.vocabulary)),
+        ("intermediate layer", old.intermediate != new.intermediate),
+    ];
+    changes
+        .into_iter()
+        .find(|(_, changed)| *changed)
+        .map(|(what, _)| what)
 }
 
-fn interface(manifest: &Manifest) -> Interface<'_> {
-    let sides = manifest.sides().map(|(role, side)| {
-        (
-            role,
-            side.language.as_str(),
-            &side.vocabulary,
-            &side.architecture,
-        )
-    });
-    Interface {
-        sides: sides.collect(),
-        intermediate: manifest.intermediate,
+/// The numbers up to the first that is not zero.
+fn caret_range(version: &Version) -> [u64; 3] {
+    match (version.major, version.minor) {
+        (0, 0) => [0, 0, version.patch],
+        (0, minor) => [0, minor, 0],
+        (major, _) => [major, 0, 0],
     }
 }
 
@@ -123,7 +206,7 @@ fn stable(version: &Version) -> Version {
     Version::new(version.major, version.minor, version.patch)
 }
 
-fn is_sample(version: &Version) -> bool {
+pub(crate) fn is_sample(version: &Version) -> bool {
     version.pre.split('.').next() == Some(SAMPLE)
 }
 

@@ -17,13 +17,20 @@ pub fn step_time(
     settings: &Settings,
 ) -> Result<Duration> {
     const ENOUGH: Duration = Duration::from_millis(250);
+    const TOO_SLOW_TO_REPEAT: Duration = Duration::from_secs(6);
     const MOST_STEPS: u64 = 4;
     let mut model = Transformer::zeros(device, blueprint.clone())?;
     let mut stepper = Stepper::new(&model, settings)?;
     let batch =
         Batches::new(data, settings.seed, settings.batch_tokens).take(&mut Position::default());
     let (began, mut fastest) = (Instant::now(), Duration::MAX);
-    for step in (1..=MOST_STEPS).take_while(|&step| step == 1 || began.elapsed() < ENOUGH) {
+    let is_worth_timing = |step: &u64| match step {
+        1 => true,
+        // The first step also maps its memory, which can double its time.
+        2 => began.elapsed() < TOO_SLOW_TO_REPEAT,
+        _ => began.elapsed() < ENOUGH,
+    };
+    for step in (1..=MOST_STEPS).take_while(is_worth_timing) {
         let started = Instant::now();
         stepper.step(&mut model, &batch, settings, 0.0, step)?;
         fastest = fastest.min(started.elapsed());

@@ -15,7 +15,7 @@ use crate::{Global, resolve, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A translator's name, such as `it-de` or `it-de@^1.2`, or its folder
+    /// A translator's name, such as `it-de` or `it-de@^1.2`, its folder, or `hf:OWNER/REPO`
     model: String,
     /// A source and a reference file, or one tab-separated file
     #[arg(long, required = true, value_name = "FILE", num_args = 1..=2, action = clap::ArgAction::Set)]
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let device = args.device.open()?;
-    let block = resolve::find(&args.model, global)?.block;
+    let block = resolve::find_translator(&args.model, global)?;
     let translator = Translator::open(&device, &block)?;
     let [source, target] = translator.languages();
     let pairs = read_scored_pairs(&Corpus::from_paths(&args.test, source, target)?)?;
@@ -41,7 +41,7 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     }
     // A model in a folder needs no workspace, and then nothing is known of what it has seen.
     if let Ok(workspace) = Workspace::find(global) {
-        Seen::by(&workspace, [&block])?.warn_of(&pairs, "test");
+        Seen::by(&workspace, [&block.manifest])?.warn_of(&pairs, "test");
     }
     let writes_commas = (translator
         .model

@@ -1,4 +1,4 @@
-//! `blocks list`: what is in `blocks/` and in the registry. It reads no weights.
+//! `blocks list`: what is in `blocks/`, in the registry and in the catalogue. It reads no weights.
 
 use anyhow::Result;
 use blocks_manifest::{Manifest, Role, UNPUBLISHED};
@@ -8,9 +8,8 @@ use semver::Version;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::resolve::take_published_version;
 use crate::workspace::Workspace;
-use crate::{Global, ui};
+use crate::{Global, catalogue, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {}
@@ -25,37 +24,46 @@ struct Entry {
     size: u64,
     sample: bool,
     digest: String,
+    yanked: bool,
+    source: Option<String>,
 }
 
 pub fn run(_: Args, global: &Global) -> Result<()> {
-    let workspace = Workspace::find(global)?;
+    let workspace = Workspace::or_registry(global)?;
+    workspace.warn_of_missing_registry();
     let index = workspace.registry().index()?;
     let published: Vec<_> = index.releases().iter().map(Entry::published).collect();
     let mut local = Vec::new();
     for name in workspace.block_names()? {
-        match workspace.open_block(&name) {
-            Ok(mut block) => {
-                take_published_version(&mut block, &index);
-                local.push(Entry::local(&block.manifest));
-            }
-            Err(_) => ui::warn(format_args!(
-                "the manifest of {name} cannot be used; `blocks info {name}` says why"
-            )),
+        match workspace.local(&name, &index) {
+            Ok(found) => local.extend(found.map(|it| Entry::local(&it.block.manifest))),
+            Err(_) => ui::warn_of_unusable(&name),
         }
     }
+    let mut available = catalogue::entries();
+    available.retain(|entry| {
+        let mut sources = published.iter().filter_map(|it| it.source.as_ref());
+        let prefix = format!("{}@", entry.reference());
+        !sources.any(|source| source.starts_with(&prefix))
+    });
 
     if global.json {
-        return ui::print_json(&json!({"workspace": local, "published": published}));
-    }
-    if local.is_empty() && published.is_empty() {
-        ui::note("no blocks yet; `blocks pretrain LANG` makes two");
-        return Ok(());
+        return ui::print_json(
+            &json!({"workspace": local, "published": published, "available": available}),
+        );
     }
     let mut rows =
         vec![["NAME", "VERSION", "WHERE", "ROLE", "LANGUAGES", "SIZE", ""].map(String::from)];
     rows.extend(local.iter().map(|entry| entry.row("workspace")));
     rows.extend(published.iter().map(|entry| entry.row("published")));
-    ui::print_table(&rows)
+    rows.extend(available.iter().map(available_row));
+    ui::print_table(&rows)?;
+    if local.is_empty() && published.is_empty() {
+        ui::note(
+            "no blocks yet; `blocks pretrain LANG` makes two, and `blocks pull hf:…` fetches an available model",
+        );
+    }
+    Ok(())
 }
 
 impl Entry {
@@ -68,42 +76,49 @@ impl Entry {
             size: manifest.size(),
             sample: manifest.sample,
             digest: manifest.digest(),
+            yanked: false,
+            source: None,
         }
     }
 
     fn published(release: &Release) -> Self {
-        let Release {
-            name,
-            version,
-            role,
-            languages,
-            size,
-            sample,
-            digest,
-            ..
-        } = release.clone();
+        let release = release.clone();
         Self {
-            name,
-            version: Some(version),
-            role,
-            languages,
-            size,
-            sample,
-            digest,
+            name: release.name,
+            version: Some(release.version),
+            role: release.role,
+            languages: release.languages,
+            size: release.size,
+            sample: release.sample,
+            digest: release.digest,
+            yanked: release.yanked,
+            source: release.source,
         }
     }
 
     fn row(&self, place: &str) -> [String; 7] {
+        let marks = [(self.sample, "(sample) "), (self.yanked, "(yanked)")];
         [
             self.name.clone(),
-            self.version
-                .as_ref()
-                .map_or("-".to_owned(), Version::to_string),
+            (self.version.as_ref()).map_or("-".to_owned(), Version::to_string),
             place.to_owned(),
             self.role.to_string(),
             self.languages.join(" -> "),
             DecimalBytes(self.size).to_string(),
-            if self.sample { "(sample)" } else { "" }.to_owned(),
+            marks.iter().filter(|it| it.0).map(|it| it.1).collect(),
         ]
     }
+}
+
+fn available_row(entry: &catalogue::Entry) -> [String; 7] {
+    let roles: Vec<_> = entry.roles.iter().map(Role::to_string).collect();
+    [
+        entry.reference(),
+        format!("{:.7}", entry.commit),
+        "available".to_owned(),
+        roles.join("+"),
+        entry.language.clone().unwrap_or("many".to_owned()),
+        DecimalBytes(entry.size).to_string(),
+        format!("({})", entry.license),
+    ]
 }

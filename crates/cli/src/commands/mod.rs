@@ -3,11 +3,15 @@
 pub mod compose;
 pub mod doctor;
 pub mod evaluate;
+pub mod gc;
 pub mod info;
 pub mod init;
 pub mod list;
+pub mod pairs;
 pub mod pretrain;
 pub mod publish;
+pub mod pull;
 pub mod score;
 pub mod translate;
 pub mod verify;
+pub mod yank;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use blocks_manifest::{Role, VocabularyKind, parse_language};
-use blocks_text::Objective;
+use blocks_manifest::{Role, parse_language};
+use blocks_text::{LearnedKind, Objective};
 use serde::Serialize;
 
 use crate::data::Sources;
@@ -30,8 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = choice::<Objective>())]
     objective: Option<Objective>,
     /// The kind of vocabulary [default: the recipe's, or bpe]
-    #[arg(long, value_name = "KIND", value_parser = choice::<VocabularyKind>())]
-    tokenizer: Option<VocabularyKind>,
+    #[arg(long, value_name = "KIND", value_parser = choice::<LearnedKind>())]
+    tokenizer: Option<LearnedKind>,
     /// The most tokens that the vocabulary has [default: the recipe's, or the size's]
     #[arg(long, value_name = "N", value_parser = count_within(VOCABULARY_SIZES))]
     vocab_size: Option<usize>,
@@ -105,7 +105,7 @@ pub fn make_blocks(workspace: &Workspace, args: Args, needed: &[Role]) -> Result
         );
     }
     sources.announce();
-    let overwrite = Overwrite::new(&args.training, &sources);
+    let overwrite = Overwrite::new(&args.training, sources.is_sample);
     let destinations = Pretraining::claim(workspace, &language, needed, overwrite)?;
     let text = PretrainingText::new(
         read_text(&files)?,

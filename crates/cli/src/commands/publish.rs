@@ -1,24 +1,33 @@
-//! `blocks publish`: from `blocks/` or a folder into the registry.
+//! `blocks publish`: from `blocks/` or a folder into the registry, and on to the Hub.
 
-use anyhow::{Result, bail};
-use blocks_manifest::{Block, Role, parse_language};
-use blocks_registry::{Publication, Release};
+use anyhow::{Context, Result, bail, ensure};
+use blocks_hub::RepoId;
+use blocks_manifest::{Block, Manifest, Role, UNPUBLISHED, parse_language, parse_license};
+use blocks_registry::{HubReference, Index, Publication, Release, Remote, Submission};
 use semver::Version;
 use serde::Serialize;
 use serde_json::json;
 
 use super::pretrain;
-use crate::resolve::{Reference, listing};
+use crate::inspect::check_contents;
+use crate::reference::Reference;
+use crate::resolve::listing;
 use crate::workspace::Workspace;
-use crate::{Global, ui};
+use crate::{Global, hub, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A block in blocks/, such as `it-encoder`, or a folder
+    /// A block in blocks/, such as `it-encoder`, or a folder; with `--to`, a published one too
     name: String,
     /// The version to give it [default: the next one]
     #[arg(long, value_name = "X.Y.Z")]
     version: Option<Version>,
+    /// Also upload it to this repository on the Hugging Face Hub
+    #[arg(long, value_name = "hf:OWNER/REPO")]
+    to: Option<String>,
+    /// If the repository is new, let everyone see it [default: private]
+    #[arg(long, requires = "to")]
+    public: bool,
     /// Make every check and show the version, but publish nothing
     #[arg(long)]
     dry_run: bool,
@@ -30,10 +39,28 @@ struct Outcome<'a> {
     release: &'a Release,
     new: bool,
     dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hub: Option<Upload>,
+}
+
+#[derive(Serialize)]
+struct Upload {
+    /// Pinned to the commit.
+    reference: String,
+    commit: Option<String>,
+    tag: String,
+    private: bool,
+    new: bool,
 }
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
-    let workspace = Workspace::find(global)?;
+    let workspace = Workspace::or_registry(global)?;
+    // A missing token is said before anything is trained or published.
+    let open = |text: &str| -> Result<_> {
+        let repo = repository(text)?;
+        Ok(Remote::open(hub::connect("Uploading")?, repo)?)
+    };
+    let remote = args.to.as_deref().map(open).transpose()?;
     let Some(block) = block_to_publish(&workspace, &args)? else {
         let outcome = json!({"name": args.name, "new": true, "dry_run": true});
         return if global.json {
@@ -42,11 +69,23 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
             Ok(())
         };
     };
-    let registry = workspace.registry();
+    check_contents(&block)?;
+    let (registry, manifest) = (workspace.registry(), &block.manifest);
+    let index = registry.index()?;
+    // What an earlier release let in stays publishable.
+    if let (Some(license), None) = (&manifest.license, index.same_content(manifest)) {
+        parse_license(license).with_context(|| format!("cannot publish {}", manifest.name))?;
+    }
+    let history = remote.as_ref().map(|remote| remote.history(&manifest.name));
+    let submission = Submission {
+        version: args.version.as_ref(),
+        source: None,
+        elsewhere: &history.transpose()?.unwrap_or_default(),
+    };
     let Publication { release, is_new } = if args.dry_run {
-        registry.rehearse(&block, args.version.as_ref())?
+        registry.rehearse(&block, submission)?
     } else {
-        registry.publish(&block, args.version.as_ref())?
+        registry.publish(&block, submission)?
     };
 
     let (label, place) = (release.label(), workspace.display(registry.root()));
@@ -58,36 +97,109 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         (true, true) => ui::status("Dry run", format_args!("would publish {label} to {place}")),
         (true, false) => ui::status("Published", format_args!("{label} to {place}")),
     }
+    ui::warn_if_yanked(&release);
     if release.sample {
         ui::note(
             "it was trained on the synthetic sample, so it is a pre-release that runs on other data skip",
         );
     }
+    note_unpublished_parents(manifest, &index);
+    let hub = match remote {
+        Some(remote) if args.dry_run => {
+            let is_private = remote.is_private.unwrap_or(!args.public);
+            let place = describe(&remote, is_private);
+            ui::status("Dry run", format_args!("would upload {label} to {place}"));
+            None
+        }
+        Some(remote) => Some(upload(remote, &registry.open(&release)?, args.public)?),
+        None => None,
+    };
     if global.json {
         ui::print_json(&Outcome {
             release: &release,
             new: is_new,
             dry_run: args.dry_run,
+            hub,
         })?;
     }
     Ok(())
 }
 
+fn repository(text: &str) -> Result<RepoId> {
+    let reference: HubReference = text.parse()?;
+    ensure!(
+        reference.name.is_none() && reference.revision.is_none(),
+        "`--to` takes a whole repository, and {reference} is a part of one\nhint: write `--to hf:{}`",
+        reference.repo
+    );
+    Ok(reference.repo)
+}
+
+fn describe(remote: &Remote, is_private: bool) -> String {
+    let visibility = if is_private { "private" } else { "public" };
+    format!("the {visibility} repository hf:{}", remote.repo)
+}
+
+fn upload(mut remote: Remote, block: &Block, public: bool) -> Result<Upload> {
+    let label = block.manifest.label();
+    let pushed = (remote.push(block, public))
+        .with_context(|| format!("{label} is published here, and could not be uploaded"))?;
+    let private = remote.is_private.unwrap_or(!public);
+    let (place, tag) = (describe(&remote, private), &pushed.tag);
+    match pushed.is_new {
+        true => ui::status("Uploaded", format_args!("{label} to {place}, tagged {tag}")),
+        false => ui::status("Unchanged", format_args!("{label} is already in {place}")),
+    }
+    if public && private {
+        ui::warn("`--public` is for a new repository; change this one in its settings on the Hub");
+    }
+    ui::status("Next", format_args!("blocks pull {}", pushed.source));
+    Ok(Upload {
+        reference: pushed.source.to_string(),
+        commit: pushed.source.revision,
+        tag: pushed.tag,
+        private,
+        new: pushed.is_new,
+    })
+}
+
+fn note_unpublished_parents(manifest: &Manifest, index: &Index) {
+    for parent in &manifest.parents {
+        if index.releases().iter().all(|it| it.digest != parent.digest) && parent.source.is_none() {
+            ui::note(format_args!(
+                "its parent {} is not published; others need it only to compose the model again",
+                parent.label()
+            ));
+        }
+    }
+}
+
 /// `None` where a dry run would have to train it first.
 fn block_to_publish(workspace: &Workspace, args: &Args) -> Result<Option<Block>> {
-    let text = &args.name;
-    match Reference::name_or_folder(text)? {
-        Reference::Folder(dir) => Ok(Some(Block::open(&dir)?)),
-        Reference::Name {
-            name,
-            requirement: Some(_),
-        } => {
-            bail!(
-                "cannot publish `{text}`: a name to publish takes no `@`\nhint: run `blocks publish {name} --version X.Y.Z`"
-            )
+    let (text, index) = (&args.name, workspace.registry().index()?);
+    let (name, requirement) = match Reference::of_block(text)? {
+        Reference::Folder(dir) => return Ok(Some(Block::open(&dir)?)),
+        Reference::Name { name, requirement } => (name, requirement),
+        _ => bail!("cannot publish {text}, which is not here\nhint: `blocks pull` brings it"),
+    };
+    let is_local = requirement.is_none() && Block::exists(&workspace.block_dir(&name));
+    if is_local {
+        workspace.open_block(&name).map(Some)
+    } else if args.to.is_some() && index.versions(&name).next().is_some() {
+        let mut block = workspace
+            .by_name(&name, requirement.as_ref(), &index)?
+            .block;
+        // With no version asked for, it keeps its own unless the repository has given that away.
+        if requirement.is_none() {
+            block.manifest.version = UNPUBLISHED;
         }
-        _ if Block::exists(&workspace.block_dir(text)) => workspace.open_block(text).map(Some),
-        _ => build_missing(workspace, text, args.dry_run),
+        Ok(Some(block))
+    } else if requirement.is_some() {
+        bail!(
+            "cannot publish `{text}`: a name to publish takes no `@`\nhint: run `blocks publish {name} --version X.Y.Z`"
+        )
+    } else {
+        build_missing(workspace, text, args.dry_run)
     }
 }
 

@@ -18,7 +18,7 @@ const WINDOW: usize = 8192;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A translator's name, such as `it-de` or `it-de@^1.2`, or its folder
+    /// A translator's name, such as `it-de` or `it-de@^1.2`, its folder, or `hf:OWNER/REPO`
     model: String,
     /// Text with one sentence a line [default: standard input]
     file: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let device = args.device.open()?;
-    let block = resolve::find(&args.model, global)?.block;
+    let block = resolve::find_translator(&args.model, global)?;
     let mut lines = match args.file.filter(|file| file.as_os_str() != "-") {
         Some(file) => Lines::open(&file)?,
         None => Lines::new(io::stdin(), "standard input"),

@@ -2,15 +2,17 @@
 
 use anyhow::{Error, Result, ensure};
 use blocks_manifest::Block;
+use blocks_model::check_tensors;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::resolve::Found;
 use crate::workspace::Workspace;
 use crate::{Global, resolve, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A name or a folder [default: every block in the workspace and the registry]
+    /// A name, a folder or `hf:OWNER/REPO` [default: every block in the workspace and the registry]
     #[arg(value_name = "REF")]
     reference: Option<String>,
 }
@@ -24,10 +26,13 @@ struct Outcome {
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let outcomes = match &args.reference {
         Some(reference) => {
-            let block = resolve::find(reference, global)?.block;
+            let block = match resolve::find(reference, None, global)? {
+                Found::Here(resolved) => resolved.block,
+                Found::Offered(offer) => offer.download()?,
+            };
             vec![check(block.manifest.label(), Ok(block))]
         }
-        None => check_everything(&Workspace::find(global)?)?,
+        None => check_everything(&Workspace::or_registry(global)?)?,
     };
     if outcomes.is_empty() {
         ui::note("there are no blocks to verify");
@@ -56,6 +61,7 @@ fn check_everything(workspace: &Workspace) -> Result<Vec<Outcome>> {
         let label = workspace.display(&workspace.block_dir(&name));
         outcomes.push(check(label, workspace.open_block(&name)));
     }
+    workspace.warn_of_missing_registry();
     let registry = workspace.registry();
     match registry.index() {
         Ok(index) => outcomes.extend(
@@ -71,7 +77,10 @@ fn check_everything(workspace: &Workspace) -> Result<Vec<Outcome>> {
 
 fn check(label: String, block: Result<Block>) -> Outcome {
     let faults = match block {
-        Ok(block) => block.faults().into_iter().map(Error::from).collect(),
+        Ok(block) => match block.faults() {
+            none if none.is_empty() => Vec::from_iter(check_tensors(&block).err().map(Error::from)),
+            faults => faults.into_iter().map(Error::from).collect(),
+        },
         Err(error) => vec![error],
     };
     if faults.is_empty() {

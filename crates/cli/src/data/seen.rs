@@ -3,29 +3,32 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use blocks_manifest::Block;
+use blocks_manifest::{Block, Manifest};
 use blocks_text::Pair;
 
 use super::{Fingerprints, pair_fingerprints};
 use crate::ui;
 use crate::workspace::Workspace;
 
-const FOLDER: &str = ".seen";
-
 #[derive(Default)]
 pub struct Seen(pub Fingerprints);
 
 impl Seen {
+    pub fn dir(workspace: &Workspace) -> PathBuf {
+        workspace.block_dir(".seen")
+    }
+
     /// A block that was trained elsewhere adds nothing.
     pub fn by<'a>(
         workspace: &Workspace,
-        blocks: impl IntoIterator<Item = &'a Block>,
+        blocks: impl IntoIterator<Item = &'a Manifest>,
     ) -> Result<Self> {
         let mut seen = Self::default();
         for block in blocks {
-            let path = workspace.block_dir(FOLDER).join(block.manifest.digest());
+            let path = Self::dir(workspace).join(block.digest());
             let bytes = match fs::read(&path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 read => {
@@ -39,7 +42,7 @@ impl Seen {
     }
 
     pub fn record(&self, workspace: &Workspace, block: &Block) -> Result<()> {
-        let dir = workspace.block_dir(FOLDER);
+        let dir = Self::dir(workspace);
         let bytes: Vec<_> = self.0.iter().copied().map(u64::to_le_bytes).collect();
         let write = || -> io::Result<()> {
             fs::create_dir_all(&dir)?;

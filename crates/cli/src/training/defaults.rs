@@ -7,10 +7,14 @@ use blocks_train::{OptimizerKind, Settings};
 
 use crate::options::TrainArgs;
 
+pub const DEFAULT_SEED: u64 = 1;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Task {
     Pretraining,
     FineTuning,
+    /// Fine-tuning with an imported block, which is far larger and has far more to lose.
+    Adapting,
     /// Translation, from random weights.
     FromScratch,
 }
@@ -42,7 +46,7 @@ pub fn settings(
         batch_tokens: args
             .batch_tokens
             .unwrap_or((data.size() / 32).clamp(256, largest_batch)),
-        seed: args.seed.unwrap_or(1),
+        seed: args.seed.unwrap_or(DEFAULT_SEED),
         patience: args.patience.map_or(5, usize::from),
     }
 }
@@ -51,7 +55,7 @@ pub fn settings(
 pub fn dropout(task: Task, epochs: f64) -> f32 {
     let (least, most, epochs_for_most) = match task {
         Task::Pretraining => (0.0, 0.1, 20.0),
-        Task::FineTuning => (0.1, 0.3, 90.0),
+        Task::FineTuning | Task::Adapting => (0.1, 0.3, 90.0),
         Task::FromScratch => (0.1, 0.3, 60.0),
     };
     let rate = least + (most - least) * (epochs / epochs_for_most).min(1.0);
@@ -63,7 +67,7 @@ pub fn steps(task: Task, steps_an_epoch: f64) -> u64 {
     const FEWEST: u64 = 300;
     let epochs = match task {
         Task::Pretraining => 10.0,
-        Task::FineTuning => 20.0,
+        Task::FineTuning | Task::Adapting => 20.0,
         Task::FromScratch => 40.0,
     };
     ((epochs * steps_an_epoch) as u64).max(FEWEST)

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use blocks_manifest::{
@@ -11,16 +10,20 @@ use blocks_manifest::{
 use blocks_model::{Blueprint, Transformer};
 use blocks_text::Tokenizer;
 
-use crate::data::Sources;
 use crate::options::TrainArgs;
 use crate::ui;
 use crate::workspace::Workspace;
 
+/// No block can have this name.
+const AT_WORK: &str = ".any";
+
 pub struct Destination {
-    dir: PathBuf,
+    name: String,
     shown: String,
     /// Held until the block is written, so that two runs never train for one folder.
     _lock: File,
+    /// Shared by all runs, and held alone by `gc`.
+    _at_work: File,
 }
 
 /// What a run may replace in `blocks/`.
@@ -34,8 +37,8 @@ pub enum Overwrite {
 }
 
 impl Overwrite {
-    pub fn new(args: &TrainArgs, sources: &Sources) -> Self {
-        match (sources.is_sample, args.force) {
+    pub fn new(args: &TrainArgs, is_sample: bool) -> Self {
+        match (is_sample, args.force) {
             (true, _) => Self::Sample,
             (false, false) => Self::Expendable,
             (false, true) => Self::Anything,
@@ -67,10 +70,8 @@ impl Overwrite {
         let Some(Block { manifest, .. }) = block.filter(|block| !block.manifest.sample) else {
             return Ok(());
         };
-        let (is_translator, is_untrained) = (
-            manifest.role == Role::Translator,
-            manifest.training.as_ref().is_some_and(|run| run.steps == 0),
-        );
+        let (is_translator, is_untrained) =
+            (manifest.role == Role::Translator, manifest.is_untrained());
         if self == Self::Sample {
             let flag = if is_translator {
                 "--train SOURCE TARGET"
@@ -104,11 +105,9 @@ impl Overwrite {
 
 impl Destination {
     pub fn claim(workspace: &Workspace, name: &str, overwrite: Overwrite) -> Result<Self> {
-        let dir = workspace.block_dir(name);
-        let shown = workspace.display(&dir);
-        let locks = workspace.block_dir(".locks");
-        let lock = (fs::create_dir_all(&locks).and_then(|()| File::create(locks.join(name))))
-            .with_context(|| format!("cannot write in {}", workspace.display(&locks)))?;
+        let shown = workspace.display(&workspace.block_dir(name));
+        let (at_work, lock) = (lock_file(workspace, AT_WORK)?, lock_file(workspace, name)?);
+        (at_work.lock_shared()).with_context(|| format!("cannot lock {shown}"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 bail!("another run is training {shown}\nhint: wait for it to end")
@@ -117,20 +116,39 @@ impl Destination {
         }
         overwrite.check(workspace, name)?;
         Ok(Self {
-            dir,
+            name: name.to_owned(),
             shown,
             _lock: lock,
+            _at_work: at_work,
         })
+    }
+
+    /// Keeps runs from starting for as long as the file is held. `None` if one is going on.
+    pub fn pause_all(workspace: &Workspace) -> Result<Option<File>> {
+        let file = lock_file(workspace, AT_WORK)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Ok(None),
+            locked => Ok(locked.map(|()| Some(file))?),
+        }
     }
 
     /// `tokenizers` are those of the manifest's sides, in order.
     pub fn write(
-        self,
+        &self,
+        workspace: &Workspace,
         manifest: Manifest,
         model: &Transformer,
         tokenizers: &[&Tokenizer],
     ) -> Result<Block> {
-        let block = Block::write(&self.dir, manifest.clone(), |dir| {
+        workspace
+            .keep_if_parent(&self.name)
+            .unwrap_or_else(|error| {
+                ui::warn(format_args!(
+                    "cannot keep the old {} for its translators: {error}",
+                    self.name
+                ));
+            });
+        let block = Block::write(&workspace.block_dir(&self.name), manifest.clone(), |dir| {
             for ((_, side), tokenizer) in manifest.sides().zip(tokenizers) {
                 fs::write(dir.join(&side.vocabulary.file), tokenizer.json())?;
             }
@@ -139,6 +157,12 @@ impl Destination {
         ui::status("Saved", &self.shown);
         Ok(block)
     }
+}
+
+fn lock_file(workspace: &Workspace, name: &str) -> Result<File> {
+    let locks = workspace.block_dir(".locks");
+    (fs::create_dir_all(&locks).and_then(|()| File::create(locks.join(name))))
+        .with_context(|| format!("cannot write in {}", workspace.display(&locks)))
 }
 
 /// The manifest of a block of `role` cut from a model, before it is trained.

@@ -7,7 +7,7 @@ mod pretraining;
 mod progress;
 mod stage;
 
-pub use defaults::Task;
+pub use defaults::{DEFAULT_SEED, Task};
 pub use destination::{Destination, Overwrite, new_manifest};
 pub use plan::Plan;
 pub use pretraining::{Pretraining, PretrainingText, read_text};

@@ -121,7 +121,7 @@ impl Pretraining {
             stage: Stage::new(Task::Pretraining, language, blueprint, data, args, device)?,
             tokenizer,
             objective,
-            license: recipe.license,
+            license: args.license.clone().or(recipe.license),
             is_sample: text.is_sample,
             text_hash: text_hash(text.lines.iter().map(String::as_str)),
             seen: Seen(text.fingerprints.into_iter().collect()),
@@ -148,7 +148,7 @@ impl Pretraining {
         destinations: Vec<(Role, Destination)>,
     ) -> Result<(Summary, Vec<Block>)> {
         let data = ("text".to_owned(), self.text_hash.clone());
-        let mut model = self.stage.random_model(device)?;
+        let mut model = self.stage.model(device, &[])?;
         let outcome = self.stage.train(&mut model, budget)?;
         let training = (self.stage).record(&outcome, self.objective.to_string(), [data].into());
         let save = |(role, destination): (Role, Destination)| {
@@ -156,7 +156,7 @@ impl Pretraining {
                 training: Some(training.clone()),
                 ..self.manifest(role)
             };
-            let block = destination.write(manifest, &model, &[&self.tokenizer])?;
+            let block = destination.write(workspace, manifest, &model, &[&self.tokenizer])?;
             self.seen.record(workspace, &block)?;
             Ok(block)
         };

@@ -1,14 +1,12 @@
 //! A progress bar on a terminal, and plain lines anywhere else.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use blocks_train::{Observer, Progress, Validation};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use crate::ui;
 
-/// The longest that a log goes without a line.
-const QUIET: Duration = Duration::from_secs(30);
 /// The share of the shown loss that each step's takes.
 const LOSS_SMOOTHING: f64 = 0.1;
 
@@ -23,12 +21,10 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(verb: &'static str, subject: &str) -> Self {
-        let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:9}] {wide_msg}");
-        let style = style.expect("the template is valid").progress_chars("=> ");
         Self {
             verb,
             subject: subject.to_owned(),
-            bar: ProgressBar::new(1).with_style(style).with_prefix(verb),
+            bar: ui::bar(verb),
             loss: None,
             validation: None,
             last_line: Instant::now(),
@@ -62,7 +58,7 @@ impl Observer for Reporter {
                 bar.set_pos(progress.step);
             });
             self.bar.set_message(format!("{}: {figures}", self.subject));
-        } else if progress.validation.is_some() || self.last_line.elapsed() > QUIET {
+        } else if progress.validation.is_some() || self.last_line.elapsed() > ui::QUIET {
             let (step, steps) = (ui::count(progress.step), ui::count(progress.planned_steps));
             ui::status(
                 self.verb,
@@ -70,11 +66,5 @@ impl Observer for Reporter {
             );
             self.last_line = Instant::now();
         }
-    }
-}
-
-impl Drop for Reporter {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
     }
 }

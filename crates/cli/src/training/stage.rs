@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use blocks_kernels::Device;
-use blocks_manifest::Training;
+use blocks_manifest::{Block, Training};
 use blocks_model::{Blueprint, Transformer};
 use blocks_text::Dataset;
 use blocks_train::{Budget, Dev, Outcome, Run, Settings, step_time};
@@ -58,7 +58,7 @@ impl Task {
     pub fn verb(self) -> &'static str {
         match self {
             Self::Pretraining => "Pre-training",
-            Self::FineTuning => "Fine-tuning",
+            Self::FineTuning | Self::Adapting => "Fine-tuning",
             Self::FromScratch => "Training",
         }
     }
@@ -93,12 +93,10 @@ impl Stage {
         self.data.size() as f64 / self.settings.batch_tokens as f64
     }
 
-    pub fn random_model(&self, device: &Device) -> Result<Transformer> {
-        Ok(Transformer::random(
-            device,
-            self.blueprint.clone(),
-            self.settings.seed,
-        )?)
+    /// What no parent holds is random.
+    pub fn model(&self, device: &Device, parents: &[&Block]) -> Result<Transformer> {
+        let (blueprint, seed) = (self.blueprint.clone(), self.settings.seed);
+        Ok(Transformer::composed(device, blueprint, seed, parents)?)
     }
 
     pub fn train(&self, model: &mut Transformer, budget: Budget) -> Result<Outcome> {

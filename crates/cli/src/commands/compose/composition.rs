@@ -1,19 +1,19 @@
 //! All that one `compose` will do, found, checked and planned before any of it is done.
 
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
-use blocks_manifest::fit::{self, Report, Request};
-use blocks_manifest::{Role, SOURCE_TOKENIZER_FILE, TARGET_TOKENIZER_FILE};
+use blocks_manifest::fit::{self, Report};
 use blocks_model::Blueprint;
 use blocks_text::{Batch, Dataset, Pair, Tokenizer};
 use blocks_train::Dev;
 
-use super::halves::{Half, Wanted, check_unused_flags, only_side};
+use super::halves::{Half, Wanted, assemble, check_unused_flags, only_side};
+use super::parts::Parts;
 use super::{Args, Init};
-use crate::data::{Bitext, Seen, Sources};
+use crate::data::{Bitext, Seen, text_hash};
 use crate::training::{Overwrite, Plan, Pretraining, Stage, Task};
 use crate::ui;
 use crate::workspace::Workspace;
@@ -22,6 +22,7 @@ pub struct Composition {
     pub wanted: [Wanted; 2],
     pub tokenizers: [Tokenizer; 2],
     pub bitext: Bitext,
+    pub text_hashes: BTreeMap<String, String>,
     pub is_sample: bool,
     pub overwrite: Overwrite,
     pub pretrainings: Vec<Pretraining>,
@@ -32,52 +33,29 @@ pub struct Composition {
 impl Composition {
     /// Writes nothing. There is no composition if the report has a fatal finding.
     pub fn prepare(
+        parts: Parts,
         args: &Args,
         workspace: &Workspace,
         device: &Device,
         started: Instant,
     ) -> Result<(Report, Option<Self>)> {
-        let mono = args.mono()?;
-        let files: Vec<&Path> = args
-            .bitext
-            .files()
-            .chain(mono.iter().map(|(_, file)| *file))
-            .collect();
-        let sources = Sources::choose(workspace, args.bitext.data.as_deref(), &files)?;
+        let (wanted, sources) = (&parts.wanted, &parts.sources);
         sources.announce();
-        let [source, target] = args.references(workspace)?;
-        let wanted = [
-            Wanted::resolve(workspace, &source, Role::Encoder, args, &sources)?,
-            Wanted::resolve(workspace, &target, Role::Decoder, args, &sources)?,
-        ];
-        let languages = wanted.each_ref().map(|half| half.language.as_str());
-        let request = Request {
-            source_language: Some(languages[0]),
-            target_language: Some(languages[1]),
-            layer: args.layer(),
-            sample_data: sources.is_sample,
-        };
-        let mut manifests = wanted
-            .each_ref()
-            .map(|half| half.block.as_ref().map(|block| block.manifest.clone()));
-        // What the manifests at hand rule out is said before any text is read.
-        let report = fit::check(manifests[0].as_ref(), manifests[1].as_ref(), &request);
-        if report.is_fatal() {
-            return Ok((report, None));
-        }
-        check_unused_flags(args, &wanted)?;
+        let (languages, request) = (parts.languages(), parts.request(args));
+        let mut manifests = wanted.each_ref().map(|half| half.manifest().cloned());
+        check_unused_flags(args, wanted)?;
         let name = args.name(languages)?;
 
-        let overwrite = Overwrite::new(&args.training, &sources);
+        let overwrite = Overwrite::new(&args.training, sources.is_sample);
         // Said before the text is read; it is checked again, under a lock, when the run starts.
         match overwrite.check(workspace, &name) {
             Err(refusal) if args.dry_run => ui::warn(refusal),
             checked => checked?,
         }
 
-        let seen = Seen::by(workspace, wanted.iter().flat_map(|half| &half.block))?;
-        let bitext = Bitext::read(&args.bitext, &sources, languages, &seen)?;
-        if args.init == Init::Enc2dec {
+        let seen = Seen::by(workspace, wanted.iter().filter_map(Wanted::manifest))?;
+        let bitext = Bitext::read(&args.bitext, sources, languages, &seen)?;
+        if args.init() == Init::Enc2dec {
             seen.warn_of(&bitext.dev, "dev");
             seen.warn_of(&bitext.test, "test");
         }
@@ -85,9 +63,9 @@ impl Composition {
         let mut pretrainings: Vec<Pretraining> = Vec::new();
         let mut half = |at: usize| -> Result<Half> {
             let wanted = &wanted[at];
-            if let Some(block) = &wanted.block {
-                return Half::open(block);
-            } else if args.init == Init::Rnd2rnd {
+            if let Some(found) = &wanted.found {
+                return Half::open(found);
+            } else if args.init() == Init::Rnd2rnd {
                 return wanted.learn(workspace, args, &bitext);
             }
             // A model from a language into itself takes both halves of one run.
@@ -98,7 +76,7 @@ impl Composition {
                 pretrainings.push(wanted.prepare_pretraining(
                     workspace,
                     args,
-                    (&sources, &bitext),
+                    (sources, &bitext),
                     device,
                 )?);
             }
@@ -118,15 +96,15 @@ impl Composition {
             return Ok((report, None));
         }
 
-        let [source, target] = halves;
-        let tokenizers = [source.tokenizer, target.tokenizer];
-        let mut blueprint = Blueprint {
-            encoder: source.side,
-            intermediate: args.layer(),
-            decoder: target.side,
-        };
-        blueprint.encoder.vocabulary.file = SOURCE_TOKENIZER_FILE.to_owned();
-        blueprint.decoder.vocabulary.file = TARGET_TOKENIZER_FILE.to_owned();
+        let hashes = (wanted.iter().zip(["source", "target"]))
+            .map(|(half, key)| (key.to_owned(), text_hash(half.text(&bitext.train))));
+        let text_hashes = hashes.collect();
+        let original = parts.original.as_ref().and_then(|it| it.training.as_ref());
+        if original.is_some_and(|run| run.data != text_hashes) {
+            ui::warn("these are not the pairs that the original was trained on");
+        }
+
+        let (blueprint, tokenizers) = assemble(halves, args.layer());
         let train = tokenize(&bitext.train, "training pairs", &tokenizers, &blueprint)?;
         let data = (
             Dataset::Parallel(train),
@@ -135,7 +113,15 @@ impl Composition {
                 scored_with: Some(tokenizers[1].clone()),
             },
         );
-        let task = match args.init {
+        let task = match args.init() {
+            Init::Enc2dec
+                if wanted
+                    .iter()
+                    .filter_map(Wanted::manifest)
+                    .any(|it| it.imported.is_some()) =>
+            {
+                Task::Adapting
+            }
             Init::Enc2dec => Task::FineTuning,
             Init::Rnd2rnd => Task::FromScratch,
         };
@@ -156,7 +142,8 @@ impl Composition {
             )?,
             is_sample: sources.is_sample,
             overwrite,
-            wanted,
+            wanted: parts.wanted,
+            text_hashes,
             tokenizers,
             bitext,
             pretrainings,

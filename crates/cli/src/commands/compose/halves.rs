@@ -5,13 +5,18 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{Finding, Severity};
-use blocks_manifest::{Block, Manifest, Role, Side, TOKENIZER_FILE, same_language};
+use blocks_manifest::{
+    Intermediate, Manifest, Parent, Role, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE,
+    TOKENIZER_FILE, same_language,
+};
+use blocks_model::Blueprint;
 use blocks_text::{Pair, Tokenizer, resemblance};
 
 use super::{Args, Init};
 use crate::data::{Bitext, Sources};
 use crate::recipe::Recipe;
-use crate::resolve::Reference;
+use crate::reference::Reference;
+use crate::resolve::{Found, Resolved};
 use crate::training::{Pretraining, PretrainingText, read_text};
 use crate::translator::open_tokenizer;
 use crate::ui;
@@ -22,7 +27,9 @@ pub struct Wanted {
     pub role: Role,
     pub language: String,
     /// `None` if the language has no block yet.
-    pub block: Option<Block>,
+    pub found: Option<Found>,
+    /// What the block must turn out to have, once it is pulled.
+    pub digest: Option<String>,
 }
 
 impl Wanted {
@@ -30,35 +37,47 @@ impl Wanted {
         workspace: &Workspace,
         reference: &Reference,
         role: Role,
-        args: &Args,
         sources: &Sources,
     ) -> Result<Self> {
-        let resolved = workspace.resolve(reference, role, sources.is_sample)?;
-        let language = match (reference, &resolved) {
+        let found = workspace.resolve(reference, role, sources.is_sample)?;
+        let language = match (reference, &found) {
             (Reference::Language(language), _) => language.clone(),
-            (_, Some(resolved)) => only_side(&resolved.block.manifest).language.clone(),
+            (_, Some(found)) => only_side(found.manifest()).language.clone(),
             (_, None) => unreachable!("only a language resolves to no block"),
         };
-        if let Some(resolved) = &resolved {
-            let part = if args.init == Init::Rnd2rnd {
-                "the shape and vocabulary of "
-            } else {
-                ""
-            };
-            ui::status(
-                "Using",
-                format_args!(
-                    "{part}{}, {}",
-                    resolved.block.manifest.label(),
-                    resolved.why
-                ),
-            );
-        }
         Ok(Self {
             role,
             language,
-            block: resolved.map(|resolved| resolved.block),
+            found,
+            digest: None,
         })
+    }
+
+    pub fn exactly(parent: &Parent, found: Found) -> Self {
+        Self {
+            role: parent.role,
+            language: only_side(found.manifest()).language.clone(),
+            found: Some(found),
+            digest: Some(parent.digest.clone()),
+        }
+    }
+
+    pub fn manifest(&self) -> Option<&Manifest> {
+        self.found.as_ref().map(Found::manifest)
+    }
+
+    /// Says which block was taken, and why.
+    pub fn announce(&self, init: Init) {
+        let Some(found) = &self.found else { return };
+        let part = match init {
+            Init::Rnd2rnd => "the shape and vocabulary of ",
+            Init::Enc2dec => "",
+        };
+        let (label, why) = (found.manifest().label(), found.why());
+        ui::status("Using", format_args!("{part}{label}, {why}"));
+        if let Found::Here(resolved) = found {
+            resolved.release.iter().for_each(ui::warn_if_yanked);
+        }
     }
 
     pub fn text<'a>(&self, pairs: &'a [Pair]) -> Vec<&'a str> {
@@ -147,7 +166,7 @@ impl Wanted {
     /// A finding, if the block's vocabulary suits the training pairs badly.
     pub fn judge_vocabulary(&self, half: &Half, pairs: &[Pair]) -> Option<Finding> {
         const ENOUGH_LINES: usize = 2000;
-        let (label, language) = (self.block.as_ref()?.manifest.label(), &self.language);
+        let (label, language) = (self.manifest()?.label(), &self.language);
         let lines = self
             .text(pairs)
             .into_iter()
@@ -180,15 +199,30 @@ pub struct Half {
 }
 
 impl Half {
-    /// Checks the block's files, since hours of training may rest on them.
-    pub fn open(block: &Block) -> Result<Self> {
-        block.verify()?;
-        let side = only_side(&block.manifest).clone();
-        Ok(Self {
-            tokenizer: open_tokenizer(block, &side)?,
-            side,
-        })
+    /// Checks the files of a block that is here, since hours of training may rest on them.
+    pub fn open(found: &Found) -> Result<Self> {
+        let side = only_side(found.manifest()).clone();
+        let tokenizer = match found {
+            Found::Here(Resolved { block, .. }) => {
+                block.verify()?;
+                blocks_model::check_tensors(block)?;
+                open_tokenizer(block, &side)?
+            }
+            Found::Offered(offer) => offer.tokenizer(&side)?,
+        };
+        Ok(Self { side, tokenizer })
     }
+}
+
+pub fn assemble([source, target]: [Half; 2], layer: Intermediate) -> (Blueprint, [Tokenizer; 2]) {
+    let mut blueprint = Blueprint {
+        encoder: source.side,
+        intermediate: layer,
+        decoder: target.side,
+    };
+    blueprint.encoder.vocabulary.file = SOURCE_TOKENIZER_FILE.to_owned();
+    blueprint.decoder.vocabulary.file = TARGET_TOKENIZER_FILE.to_owned();
+    (blueprint, [source.tokenizer, target.tokenizer])
 }
 
 pub fn only_side(manifest: &Manifest) -> &Side {
@@ -207,12 +241,12 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
             halves.peek().is_some(),
             "`--mono {language}` names neither `{source}` nor `{target}`"
         );
-        if args.init == Init::Rnd2rnd {
+        if args.init() == Init::Rnd2rnd {
             ui::warn(format_args!(
                 "{} is not used: `--init rnd2rnd` never pre-trains",
                 file.display()
             ));
-        } else if halves.all(|half| half.block.is_some()) {
+        } else if halves.all(|half| half.found.is_some()) {
             ui::warn(format_args!(
                 "{0} is not read, since `{language}` already has a block; `blocks pretrain {language} --text {0}` makes a new one",
                 file.display()
@@ -220,12 +254,11 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
         }
     }
     if let Some(size) = args.training.size {
-        for block in wanted.iter().filter_map(|half| half.block.as_ref()) {
-            if ![size.encoder(), size.decoder()].contains(&only_side(&block.manifest).architecture)
-            {
+        for block in wanted.iter().filter_map(Wanted::manifest) {
+            if ![size.encoder(), size.decoder()].contains(&only_side(block).architecture) {
                 ui::warn(format_args!(
                     "`--size {size}` is for new blocks; {} keeps its own shape",
-                    block.manifest.label()
+                    block.label()
                 ));
             }
         }

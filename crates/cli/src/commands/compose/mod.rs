@@ -1,7 +1,11 @@
 //! `blocks compose`: an encoder and a decoder, joined and fine-tuned into a translator.
 
+mod again;
 mod composition;
 mod halves;
+mod join;
+mod parents;
+mod parts;
 mod results;
 mod run;
 
@@ -9,36 +13,44 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use blocks_manifest::fit::Report;
 use blocks_manifest::{Intermediate, check_name, parse_language};
 use serde_json::json;
 
 use self::composition::Composition;
+use self::parts::Parts;
 use crate::data::BitextArgs;
 use crate::options::{DeviceArgs, SearchArgs, TrainArgs};
-use crate::resolve::Reference;
+use crate::training::Plan;
 use crate::workspace::Workspace;
 use crate::{Global, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The encoder: a language, a block such as `it-encoder@^1.2`, or a folder
-    #[arg(long, value_name = "REF")]
-    src: String,
+    /// The encoder: a language, a block such as `it-encoder@^1.2`, a folder, or `hf:OWNER/REPO`
+    #[arg(long, value_name = "REF", required_unless_present = "like")]
+    src: Option<String>,
     /// The decoder, likewise
-    #[arg(long, value_name = "REF")]
-    tgt: String,
+    #[arg(long, value_name = "REF", required_unless_present = "like")]
+    tgt: Option<String>,
+    /// Take this translator's exact parents, its layer and its settings
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["src", "tgt"])]
+    like: Option<String>,
     /// The intermediate layer: ffnN or none [default: ffn512; none with rnd2rnd]
     #[arg(long, value_name = "LAYER")]
     il: Option<Intermediate>,
-    /// Which weights to start from
-    #[arg(long, value_name = "MODE", default_value = "enc2dec")]
-    init: Init,
+    /// Which weights to start from [default: enc2dec]
+    #[arg(long, value_name = "MODE")]
+    init: Option<Init>,
     /// The translator's folder in blocks/ [default: SRC-TGT, or SRC-TGT-rnd2rnd]
     #[arg(long)]
     name: Option<String>,
     /// Print the compatibility report and the plan, and train nothing
     #[arg(long)]
     dry_run: bool,
+    /// Print only the report, from the two manifests and no other file
+    #[arg(long, conflicts_with = "dry_run")]
+    check: bool,
     #[command(flatten)]
     bitext: BitextArgs,
     /// Text to pre-train a language that has no block yet; repeatable
@@ -62,17 +74,12 @@ enum Init {
 }
 
 impl Args {
-    fn references(&self, workspace: &Workspace) -> Result<[Reference; 2]> {
-        // Where there is a translator `it-de`, that is not Italian as spoken in Germany.
-        let parse = |text: &str| match text.contains('-') && workspace.has_real_block(text)? {
-            true => Reference::name_or_folder(text),
-            false => text.parse(),
-        };
-        Ok([parse(&self.src)?, parse(&self.tgt)?])
+    fn init(&self) -> Init {
+        self.init.unwrap_or(Init::Enc2dec)
     }
 
     fn layer(&self) -> Intermediate {
-        self.il.unwrap_or(match self.init {
+        self.il.unwrap_or(match self.init() {
             Init::Enc2dec => Intermediate::Ffn(512),
             Init::Rnd2rnd => Intermediate::None,
         })
@@ -89,7 +96,7 @@ impl Args {
 
     fn name(&self, [source, target]: [&str; 2]) -> Result<String> {
         let Some(name) = &self.name else {
-            return Ok(match self.init {
+            return Ok(match self.init() {
                 Init::Enc2dec => format!("{source}-{target}"),
                 init => format!("{source}-{target}-{init}"),
             });
@@ -103,26 +110,44 @@ impl Args {
     }
 }
 
-pub fn run(args: Args, global: &Global) -> Result<()> {
+pub fn run(mut args: Args, global: &Global) -> Result<()> {
     let started = Instant::now();
-    let device = args.device.open()?;
     let workspace = Workspace::find(global)?;
-    let (report, composition) = Composition::prepare(&args, &workspace, &device, started)?;
-    if args.dry_run {
-        let plan = composition.as_ref().map(|composition| &composition.plan);
+    let parts = Parts::find(&mut args, &workspace, global)?;
+    // What the manifests at hand rule out is said before any text or weights are read.
+    let report = parts.report(&args);
+    if args.check || report.is_fatal() {
+        return rehearse(report, None, &args, global);
+    }
+    let device = args.device.open()?;
+    if parts.need_no_text(&args)? {
+        if args.dry_run {
+            return rehearse(report, None, &args, global);
+        }
+        results::print_findings(&report);
+        return join::run(parts, &args, &workspace, &device, global);
+    }
+    let (report, composition) = Composition::prepare(parts, &args, &workspace, &device, started)?;
+    match composition {
+        Some(composition) if !args.dry_run => {
+            results::print_findings(&report);
+            ui::status("Plan", &composition.plan);
+            composition.run(&args, &workspace, &device)?.print(global)
+        }
+        other => rehearse(report, other.as_ref().map(|it| &it.plan), &args, global),
+    }
+}
+
+/// Ends a command that trains nothing. It fails if the report has a fatal finding.
+fn rehearse(report: Report, plan: Option<&Plan>, args: &Args, global: &Global) -> Result<()> {
+    if args.dry_run || args.check {
         if global.json {
             ui::print_json(&json!({"report": report, "plan": plan}))?;
         } else {
             ui::print(&report)?;
-            plan.map(|plan| ui::print(format_args!("Plan: {plan}")))
-                .transpose()?;
+            (plan.iter()).try_for_each(|plan| ui::print(format_args!("Plan: {plan}")))?;
         }
     }
-    let report = report.into_result()?;
-    let Some(composition) = composition.filter(|_| !args.dry_run) else {
-        return Ok(());
-    };
-    results::print_findings(&report);
-    ui::status("Plan", &composition.plan);
-    composition.run(&args, &workspace, &device)?.print(global)
+    report.into_result()?;
+    Ok(())
 }

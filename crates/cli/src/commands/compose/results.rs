@@ -90,12 +90,13 @@ impl Results {
             ),
             _ => {}
         }
-        ui::status(
-            "Next",
-            format_args!("blocks translate {} < input.txt", self.name),
-        );
+        suggest_translating(&self.name);
         Ok(())
     }
+}
+
+pub fn suggest_translating(name: &str) {
+    ui::status("Next", format_args!("blocks translate {name} < input.txt"));
 }
 
 /// The findings that do not stop a run.

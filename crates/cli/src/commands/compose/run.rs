@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use blocks_kernels::Device;
-use blocks_manifest::{Block, Manifest, Parent, Role, Scores};
+use blocks_manifest::{Manifest, Role, Scores};
 use blocks_train::source_use;
 
 use super::composition::Composition;
+use super::parents::Parents;
 use super::results::Results;
 use super::{Args, Init};
-use crate::data::{Seen, pair_fingerprints, text_hash};
+use crate::data::{Seen, pair_fingerprints};
 use crate::options::ScoreArgs;
+use crate::resolve::{Found, Resolved};
 use crate::training::{Destination, Pretraining, new_manifest};
 use crate::translator::Translator;
 use crate::workspace::Workspace;
@@ -25,7 +27,7 @@ impl Composition {
             let missing = self
                 .wanted
                 .iter()
-                .filter(|half| half.block.is_none() && half.language == *language);
+                .filter(|half| half.found.is_none() && half.language == *language);
             Pretraining::claim(
                 workspace,
                 language,
@@ -42,28 +44,24 @@ impl Composition {
             for half in self
                 .wanted
                 .iter_mut()
-                .filter(|half| half.block.is_none() && half.language == language)
+                .filter(|half| half.found.is_none() && half.language == language)
             {
-                half.block = blocks
-                    .iter()
-                    .find(|block| block.manifest.role == half.role)
-                    .cloned();
+                let made = blocks.iter().find(|it| it.manifest.role == half.role);
+                half.found = made.map(|block| {
+                    Found::Here(Resolved::unpublished(
+                        block.clone(),
+                        "pre-trained now".to_owned(),
+                    ))
+                });
             }
             pretraining.insert(language, summary);
         }
 
-        let parents: Vec<&Block> = match args.init {
-            Init::Enc2dec => self
-                .wanted
-                .iter()
-                .filter_map(|half| half.block.as_ref())
-                .collect(),
-            Init::Rnd2rnd => Vec::new(),
+        let parents = match args.init() {
+            Init::Enc2dec => Parents::fetch(&self.wanted, workspace)?,
+            Init::Rnd2rnd => Parents::default(),
         };
-        let mut model = self.stage.random_model(device)?;
-        parents
-            .iter()
-            .try_for_each(|block| model.take_weights(block))?;
+        let mut model = self.stage.model(device, &parents.blocks())?;
         let outcome = self.stage.train(&mut model, self.plan.next_budget())?;
         let source_use = source_use(&model, &self.stage.dev.pairs, outcome.best.loss)?;
         let translator = Translator {
@@ -71,18 +69,12 @@ impl Composition {
             tokenizers: self.tokenizers,
         };
 
-        let hashes = (self.wanted.iter().zip(["source", "target"]))
-            .map(|(half, key)| (key.to_owned(), text_hash(half.text(&self.bitext.train))));
-        let mut training = self
-            .stage
-            .record(&outcome, "translate".to_owned(), hashes.collect());
-        training.init = Some(args.init.to_string());
+        let mut training = (self.stage).record(&outcome, "translate".to_owned(), self.text_hashes);
+        training.init = Some(args.init().to_string());
         let mut manifest = Manifest {
+            license: args.training.license.clone(),
             training: Some(training),
-            parents: parents
-                .iter()
-                .map(|block| parent(&block.manifest))
-                .collect(),
+            parents: parents.records.clone(),
             ..new_manifest(
                 &name,
                 Role::Translator,
@@ -105,11 +97,12 @@ impl Composition {
         });
         // Saved even if scoring failed, so that the training is not lost.
         let block = destination.write(
+            workspace,
             manifest,
             &translator.model,
             &translator.tokenizers.each_ref(),
         )?;
-        let mut seen = Seen::by(workspace, parents)?;
+        let mut seen = Seen::by(workspace, parents.manifests())?;
         seen.0
             .extend(pair_fingerprints(&self.bitext.train).as_flattened());
         seen.record(workspace, &block)?;
@@ -125,16 +118,5 @@ impl Composition {
             examples: Results::pick_examples(pairs, translations),
             pretraining,
         })
-    }
-}
-
-fn parent(manifest: &Manifest) -> Parent {
-    Parent {
-        role: manifest.role,
-        name: manifest.name.clone(),
-        version: manifest.version.clone(),
-        digest: manifest.digest(),
-        license: manifest.license.clone(),
-        source: None,
     }
 }

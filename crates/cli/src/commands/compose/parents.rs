@@ -1,0 +1,55 @@
+//! The blocks whose weights a translator starts from, and what its manifest says of them.
+
+use anyhow::{Result, ensure};
+use blocks_manifest::{Block, Manifest, Parent};
+
+use super::halves::Wanted;
+use crate::resolve::Found;
+use crate::workspace::Workspace;
+
+#[derive(Default)]
+pub struct Parents {
+    blocks: Vec<Block>,
+    pub records: Vec<Parent>,
+}
+
+impl Parents {
+    /// Pulls those that are still on the Hub.
+    pub fn fetch(wanted: &[Wanted; 2], workspace: &Workspace) -> Result<Self> {
+        let (mut parents, registry) = (Self::default(), workspace.registry());
+        for half in wanted {
+            let Some(found) = &half.found else { continue };
+            let block = match found {
+                Found::Here(resolved) => resolved.block.clone(),
+                Found::Offered(offer) => registry.open(&offer.pull(registry)?.release)?,
+            };
+            let manifest = &block.manifest;
+            let digest = manifest.digest();
+            if let Some(recorded) = &half.digest {
+                ensure!(
+                    *recorded == digest,
+                    "{} is not the parent that the manifest records\nits digest is {digest:.12}, not {recorded:.12}",
+                    manifest.label()
+                );
+            }
+            parents.records.push(Parent {
+                role: manifest.role,
+                name: manifest.name.clone(),
+                version: manifest.version.clone(),
+                digest,
+                license: manifest.license.clone(),
+                source: found.source().map(str::to_owned),
+            });
+            parents.blocks.push(block);
+        }
+        Ok(parents)
+    }
+
+    pub fn blocks(&self) -> Vec<&Block> {
+        self.blocks.iter().collect()
+    }
+
+    pub fn manifests(&self) -> impl Iterator<Item = &Manifest> {
+        self.blocks.iter().map(|block| &block.manifest)
+    }
+}

@@ -1,0 +1,92 @@
+//! One half of a checkpoint as a block, first described and only then written.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use blocks_manifest::{
+    Block, FORMAT, FileRecord, Imported, Manifest, Role, Side, TOKENIZER_FILE, UNPUBLISHED,
+    WEIGHTS_FILE,
+};
+use blocks_text::Tokenizer;
+
+use crate::checkpoint::CONFIG_FILE;
+use crate::weights::Conversion;
+use crate::{Checkpoint, Error, Result, import_tokenizer};
+
+/// Enough to judge whether it fits, with no weights fetched.
+#[derive(Debug, Clone)]
+pub struct Draft {
+    /// The record of its weights is a blank.
+    pub manifest: Manifest,
+    pub tokenizer: Tokenizer,
+}
+
+impl Checkpoint {
+    /// `role` is one of [`roles`](Self::roles). `source` is for [`Imported::source`].
+    pub fn draft(
+        &self,
+        name: &str,
+        role: Role,
+        language: &str,
+        source: Option<String>,
+    ) -> Result<Draft> {
+        let architecture = self.architecture(role)?;
+        self.shard_names()?;
+        let tokenizer = import_tokenizer(self, role, language)?;
+        let side = Side {
+            language: language.to_owned(),
+            vocabulary: tokenizer.vocabulary(TOKENIZER_FILE),
+            architecture,
+        };
+        let files = [(TOKENIZER_FILE, tokenizer.json()), (WEIGHTS_FILE, "")]
+            .map(|(file, text)| (file.to_owned(), FileRecord::of_bytes(text.as_bytes())));
+        let manifest = Manifest {
+            format: FORMAT,
+            name: name.to_owned(),
+            version: UNPUBLISHED,
+            role,
+            license: self.card()?.license,
+            sample: false,
+            intermediate: None,
+            encoder: (role == Role::Encoder).then(|| side.clone()),
+            decoder: (role == Role::Decoder).then_some(side),
+            imported: Some(Imported {
+                family: self.family.to_string(),
+                source,
+            }),
+            training: None,
+            parents: Vec::new(),
+            scores: None,
+            files: BTreeMap::from(files),
+        };
+        (manifest.validate()).map_err(|cause| self.fault(CONFIG_FILE, cause))?;
+        Ok(Draft {
+            manifest,
+            tokenizer,
+        })
+    }
+
+    /// Fetches the weights, and writes the block to `dir` one tensor at a time.
+    pub fn write(&self, draft: &Draft, dir: &Path) -> Result<Block> {
+        let manifest = &draft.manifest;
+        let mut conversion = Conversion::new(self, manifest)?;
+        let written = Block::write(dir, manifest.clone(), |dir| {
+            fs::write(dir.join(TOKENIZER_FILE), draft.tokenizer.json())?;
+            blocks_model::write_weights(manifest, &dir.join(WEIGHTS_FILE), |spec| {
+                conversion.values(spec).map_err(io::Error::other)
+            })?;
+            conversion.check_all_used().map_err(io::Error::other)
+        });
+        // A fault of the checkpoint's is not a failure to write.
+        written.map_err(|error| match error {
+            blocks_manifest::Error::Io { cause, .. }
+                if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) =>
+            {
+                cause.downcast().expect("its type was checked")
+            }
+            other => other.into(),
+        })
+    }
+}
