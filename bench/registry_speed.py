@@ -24,7 +24,7 @@ class Bench:
     def run(self, script: str) -> str:
         """In a script, `$0` is the binary."""
         command = ["sh", "-ec", script, str(self.binary)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
         if done.returncode:
             raise SystemExit(f"{script}\n{done.stderr}")
         return done.stdout

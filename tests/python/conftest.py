@@ -54,7 +54,7 @@ class Workspace:
     def run(self, args, stdin="", env=None):
         command = [self.binary, *args.split()]
         pipes = {"input": stdin, "capture_output": True, "text": True}
-        return subprocess.run(command, cwd=self.root, env=env, **pipes)
+        return subprocess.run(command, cwd=self.root, env=env, check=False, **pipes)
 
     def ok(self, args, **options):
         result = self.run(args, **options)

@@ -27,14 +27,22 @@ pub fn settings(
     blueprint: &Blueprint,
     data: &Dataset,
 ) -> Settings {
-    let optimizer = args.optimizer.unwrap_or(OptimizerKind::Muon);
+    let optimizer = args.optimizer.unwrap_or(match task {
+        Task::Adapting => OptimizerKind::Adam,
+        _ => OptimizerKind::Muon,
+    });
     let widest = (blueprint.encoder.architecture.hidden).max(blueprint.decoder.architecture.hidden);
     let rate_at_tiny = match (optimizer, task) {
+        (_, Task::Adapting) => 1.2e-3,
         (OptimizerKind::Adam, _) => 3e-3,
         (OptimizerKind::Muon, Task::FineTuning) => 5e-3,
         (OptimizerKind::Muon, _) => 7e-3,
     };
-    let largest_batch = if device.is_gpu() { 4096 } else { 2048 };
+    let largest_batch = match task {
+        _ if device.is_gpu() => 4096,
+        Task::Adapting => 384,
+        _ => 2048,
+    };
     Settings {
         optimizer,
         learning_rate: args

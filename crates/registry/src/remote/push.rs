@@ -66,6 +66,12 @@ impl Remote {
         if self.is_private.is_none() {
             self.hub.create(&self.repo, !public)?;
             self.is_private = self.hub.is_private(&self.repo)?;
+            if !public && self.is_private == Some(false) {
+                return Err(Error::Remote {
+                    reference: format!("{}{}", HubReference::PREFIX, self.repo),
+                    problem: "someone else has just made it, as a public repository\nhint: to publish there all the same, run the command again".to_owned(),
+                });
+            }
         }
         let mut block = block.clone();
         block.manifest.name = without_owner(&block.manifest.name).to_owned();
