@@ -173,6 +173,22 @@ fn versions_on_the_hub_never_change_and_meet_requirements() {
 }
 
 #[test]
+fn a_push_is_the_newest_version_unless_an_older_one_is_named() {
+    let hub = MockHub::start();
+    let [first, second] = [(); 2].map(|()| Sandbox::new().on(&hub));
+    TOY.publish(&first, &format!("{TO} --version 1.3.0"));
+    assert_eq!(RETRAINED.publish(&second, ""), "0.1.0");
+    for _ in 0..2 {
+        assert_eq!(RETRAINED.publish(&second, TO), "1.4.0");
+    }
+    second.ok(&format!("publish it-encoder@0.1.0 {TO}"));
+    assert_contains(
+        &String::from_utf8_lossy(&hub.files(REPO)["README.md"]),
+        "| 1.4.0 |",
+    );
+}
+
+#[test]
 fn racing_pushes_all_arrive() {
     let hub = MockHub::start();
     let names = ["it", "de", "en", "ro"].map(|language| &*format!("{language}-encoder").leak());
@@ -341,5 +357,13 @@ fn refusals_are_explained_and_publish_nothing() {
     assert!(!sandbox.path("registry/index.json").exists());
     sandbox.set("HF_TOKEN", READ_TOKEN);
     sandbox.ok("pull hf:tester/blocks");
-    assert_contains(&sandbox.fail(&push), "403");
+    assert_contains(
+        &sandbox.fail(&format!("{push} --dry-run")),
+        "the token is read-only",
+    );
+    sandbox.set("HF_TOKEN", WRITE_TOKEN);
+    assert_contains(
+        &sandbox.fail("publish de-decoder --to hf:other/x"),
+        "is not other",
+    );
 }

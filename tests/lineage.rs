@@ -162,7 +162,7 @@ fn gc_removes_leftovers_and_nothing_else() {
     let hash = "0".repeat(64);
     let leftovers = [
         format!("registry/files/{hash}"),
-        "registry/incoming/model.safetensors".to_owned(),
+        "registry/files/.incoming/model.safetensors".to_owned(),
         "blocks/.writing-abc/model.safetensors".to_owned(),
         format!("blocks/.seen/{hash}"),
     ];

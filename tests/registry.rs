@@ -169,7 +169,7 @@ fn damaged_and_diverged_weights_stay_out() {
             .count(),
         0
     );
-    assert!(!sandbox.path("registry/incoming").exists());
+    assert!(!sandbox.path("registry/files/.incoming").exists());
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn verify_finds_damage_in_the_store_and_publishing_again_mends_it() {
             &sandbox.fail("verify"),
             &format!("{file} of it-encoder@0.1.0 is damaged"),
         );
-        sandbox.ok("publish it-encoder");
+        assert_contains(&sandbox.ok("publish it-encoder").stderr, "Mended");
         sandbox.ok("verify");
     }
 }
@@ -194,9 +194,9 @@ fn verify_finds_damage_in_the_store_and_publishing_again_mends_it() {
 #[test]
 fn what_a_killed_publish_left_is_cleared() {
     let sandbox = Sandbox::new();
-    sandbox.write("registry/incoming/model.safetensors", "half");
+    sandbox.write("registry/files/.incoming/model.safetensors", "half");
     assert_eq!(TOY.publish(&sandbox, ""), "0.1.0");
-    assert!(!sandbox.path("registry/incoming").exists());
+    assert!(!sandbox.path("registry/files/.incoming").exists());
 }
 
 #[test]
@@ -211,11 +211,39 @@ fn tensors_must_be_those_that_the_manifest_describes() {
 }
 
 #[test]
+fn a_folder_taken_for_a_registry_keeps_what_it_holds() {
+    let sandbox = Sandbox::new();
+    let files = ["mail/incoming/a.txt", "mail/files/b.txt", "mail/lock"];
+    files.iter().for_each(|file| sandbox.write(file, "mine"));
+    TOY.publish(&sandbox, "--registry mail");
+    sandbox.ok("gc --registry mail");
+    assert_eq!(files.map(|file| sandbox.read(file)), ["mine"; 3]);
+}
+
+#[test]
+fn a_lost_index_loses_no_version() {
+    let sandbox = Sandbox::new();
+    TOY.publish(&sandbox, "");
+    RETRAINED.publish(&sandbox, "");
+    let before = sandbox.json("list")["published"].take();
+    fs::remove_file(sandbox.path("registry/index.json")).unwrap();
+    assert_eq!(sandbox.json("list")["published"], before);
+    assert_contains(&sandbox.fail("verify"), "has files and no index");
+    assert_eq!(NEW_TOKENIZER.publish(&sandbox, ""), "0.2.0");
+    assert_eq!(sandbox.json("gc")["bytes"], 0);
+    assert_eq!(
+        sandbox.json("verify")["blocks"].as_array().unwrap().len(),
+        4
+    );
+}
+
+#[test]
 fn a_named_registry_needs_no_workspace() {
     let (author, mut user) = (Sandbox::new(), Sandbox::empty());
     TOY.publish(&author, "");
     user.set("BLOCKS_REGISTRY", author.path("registry"));
     for command in [
+        "compose --src it --tgt de --check",
         "list",
         "info it-encoder",
         "pairs",

@@ -55,7 +55,7 @@ fn list_shows_every_place_and_passes_over_a_broken_block() {
     let sandbox = Sandbox::new();
     TOY.publish(&sandbox, "");
     Toy {
-        name: "toy",
+        name: "ro-toy",
         sample: true,
         ..TOY
     }
@@ -69,7 +69,7 @@ fn list_shows_every_place_and_passes_over_a_broken_block() {
         [
             "NAME VERSION WHERE ROLE LANGUAGES SIZE",
             "it-encoder 0.1.0 workspace encoder it 3.55 kB",
-            "toy - workspace encoder it 3.55 kB (sample)",
+            "ro-toy - workspace encoder ro 3.55 kB (sample)",
             "it-encoder 0.1.0 published encoder it 3.55 kB",
             "hf:FacebookAI/roberta-base e2da8e2 available encoder en 498.82 MB (MIT)",
         ]

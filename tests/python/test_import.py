@@ -215,12 +215,32 @@ def test_a_checkpoint_that_would_not_compute_the_same_is_refused(fresh, reason):
     assert fresh.json("list")["published"] == []
 
 
+def test_a_tokenizer_that_is_cut_short_does_not_pass_in_silence(fresh):
+    for family, file, said in [("gpt2", "merges.txt", "too few"), ("bert", "vocab.txt", "warning")]:
+        folder = fresh.root / family
+        small_models.write(family, folder)
+        (folder / "tokenizer.json").unlink()
+        whole = (folder / file).read_text()
+        digest = fresh.json(f"pull ./{family} --lang de")["blocks"][0]["digest"]
+        (folder / file).write_text(whole + "\n\n")
+        assert fresh.json(f"pull ./{family} --lang de")["blocks"][0]["digest"] == digest
+        (folder / file).write_text("".join(whole.splitlines(True)[:20]))
+        assert said in fresh.run(f"pull ./{family} --lang de").stderr
+
+
+def test_one_half_of_a_checkpoint_can_be_named(fresh):
+    assert "t5-small-decoder" in fresh.fail("info hf:google-t5/t5-small")
+    assert fresh.json("info hf:google-t5/t5-small/t5-small-decoder")["role"] == "decoder"
+
+
 def test_a_language_comes_from_the_card_or_from_the_user(fresh):
     small_models.write("bart", fresh.root / "model")
     assert "--lang LANG" in fresh.fail("pull ./model")
     card = "\ufeff---\r\nlanguage:\r\n- ro\r\nlicense: cc-by-4.0\r\n---\r\n"
     (fresh.root / "model/README.md").write_text(card, newline="")
-    for flags, languages in [("", ["ro", "ro"]), ("--lang en,de", ["en", "de"])]:
-        blocks = fresh.json(f"pull ./model {flags}")["blocks"]
-        assert [block["languages"][0] for block in blocks] == languages
+    assert "`en,de`" in fresh.fail("pull ./model --lang en-de")
+    for flags, languages in [("", "ro ro"), ("--lang en,de", "en de"), ("", "ro ro")]:
+        fresh.ok(f"pull ./model {flags}")
+        sides = [fresh.json(f"info local/model-{role}")[role] for role in ("encoder", "decoder")]
+        assert [side["language"] for side in sides] == languages.split()
     assert fresh.json("info local/model-decoder")["license"] == "CC-BY-4.0"

@@ -16,7 +16,8 @@ mod translator;
 mod ui;
 mod workspace;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -39,7 +40,16 @@ pub struct Global {
     pub json: bool,
     /// Use this registry instead of the workspace's own
     #[arg(long, global = true, env = "BLOCKS_REGISTRY", value_name = "DIR")]
-    pub registry: Option<PathBuf>,
+    registry: Option<OsString>,
+}
+
+impl Global {
+    /// An empty variable counts as unset.
+    pub fn registry(&self) -> Option<&Path> {
+        (self.registry.as_ref())
+            .filter(|dir| !dir.is_empty())
+            .map(Path::new)
+    }
 }
 
 #[derive(Subcommand)]

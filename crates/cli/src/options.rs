@@ -79,7 +79,7 @@ pub struct TrainArgs {
     /// The shape of new blocks [default: the recipe's, or tiny]
     #[arg(long, value_parser = choice::<Size>())]
     pub size: Option<Size>,
-    /// Muon, or the paper's Adam [default: muon]
+    /// Muon, or the paper's Adam [default: muon; adam with an imported block]
     #[arg(long, value_parser = choice::<OptimizerKind>())]
     pub optimizer: Option<OptimizerKind>,
     /// Tokens on the longer side of a batch [default: chosen from the data and the device]

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Error, Result, anyhow};
-use blocks_manifest::{Block, Manifest, Role};
-use blocks_registry::{Holdings, HubReference, Index, Release, best};
+use blocks_manifest::{Block, Manifest, Role, without_owner};
+use blocks_registry::{Holdings, HubReference, Index, Release, best, exact_version};
 use semver::VersionReq;
 
 use crate::offer::{Offer, Wish};
@@ -172,6 +172,9 @@ impl Workspace {
         }
         match (release, requirement) {
             (Some(release), None) => self.published(release, "the newest published here"),
+            (Some(release), Some(wanted)) if exact_version(wanted).is_some() => {
+                self.published(release, "from the registry")
+            }
             (Some(release), Some(wanted)) => self.published(
                 release,
                 &format!("the newest published here that meets {wanted}"),
@@ -232,13 +235,15 @@ impl Workspace {
         Block::exists(&self.block_dir(name)) || index.versions(name).next().is_some()
     }
 
-    fn no_such_block(&self, name: &str, index: &Index) -> Result<Error> {
-        self.warn_of_missing_registry();
+    pub fn no_such_block(&self, name: &str, index: &Index) -> Result<Error> {
+        self.check_registry_exists().unwrap_or_else(ui::warn);
         let mut names = self.block_names()?;
         names.extend(index.releases().iter().map(|release| release.name.clone()));
-        let hint = match name.contains('/') {
-            true => format!("a repository on the Hub is written `hf:{name}`"),
-            false => "`blocks pretrain` makes blocks for a language tag such as `it` or `pt-BR`, and `blocks compose` a translator such as `it-de`".to_owned(),
+        let pulled = names.iter().find(|other| without_owner(other) == name);
+        let hint = match pulled {
+            Some(pulled) => format!("a pulled block goes by its owner's name too: `{pulled}`"),
+            None if name.contains('/') => format!("a repository on the Hub is written `hf:{name}`"),
+            None => "`blocks pretrain` makes blocks for a language tag such as `it` or `pt-BR`, and `blocks compose` a translator such as `it-de`".to_owned(),
         };
         Ok(anyhow!(
             "no block named `{name}` in the workspace or the registry\nblocks at hand: {}\nhint: {hint}",
@@ -252,9 +257,14 @@ pub fn no_such_version(name: &str, requirement: Option<&VersionReq>, index: &Ind
         Some(requirement) => format!("no published version of {name} meets {requirement}"),
         None => format!("every version of {name} has been yanked"),
     };
+    let hint = match requirement.and_then(exact_version) {
+        Some(_) => String::new(),
+        None => format!(
+            "\nhint: a pre-release or a yanked version must be given in full, as `{name}@X.Y.Z`"
+        ),
+    };
     anyhow!(
-        "{problem}\npublished versions: {}\n\
-         hint: a pre-release or a yanked version must be given in full, as `{name}@X.Y.Z`",
+        "{problem}\npublished versions: {}{hint}",
         versions(name, index)
     )
 }
@@ -266,17 +276,16 @@ pub fn versions(name: &str, index: &Index) -> String {
     }))
 }
 
-/// The choices for an error message. Of very many, it gives the last.
+/// The choices for an error message. Of very many, it gives the first and the last.
 pub fn listing(items: impl IntoIterator<Item = String>) -> String {
-    const SHOWN: usize = 30;
-    let items: Vec<_> = items.into_iter().collect();
-    match items.len() {
-        0 => "none".to_owned(),
-        ..=SHOWN => items.join(", "),
-        count => format!(
-            "{} others, and {}",
-            count - SHOWN,
-            items[count - SHOWN..].join(", ")
-        ),
+    const AT_EACH_END: usize = 60;
+    let mut items: Vec<_> = items.into_iter().collect();
+    if items.len() > 2 * AT_EACH_END {
+        items.splice(AT_EACH_END..items.len() - AT_EACH_END, ["…".to_owned()]);
+    }
+    if items.is_empty() {
+        "none".to_owned()
+    } else {
+        items.join(", ")
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use blocks_manifest::Block;
 use blocks_registry::Registry;
 
-use crate::{Global, ui};
+use crate::Global;
 
 pub const RECIPES_DIR: &str = "manifests";
 pub const BLOCKS_DIR: &str = "blocks";
@@ -38,7 +38,7 @@ impl Workspace {
 
     /// For commands that train nothing, to which a named registry is enough.
     pub fn or_registry(global: &Global) -> Result<Self> {
-        match global.registry {
+        match global.registry() {
             Some(_) => Self::nearest(global),
             None => Self::find(global),
         }
@@ -49,7 +49,7 @@ impl Workspace {
         let current_dir = env::current_dir().context("cannot read the current folder")?;
         let root = current_dir.ancestors().find(|dir| is_workspace(dir));
         let root = root.unwrap_or(&current_dir).to_owned();
-        let registry = global.registry.clone();
+        let registry = global.registry().map(Path::to_owned);
         Ok(Self {
             registry: Registry::new(registry.unwrap_or_else(|| root.join(REGISTRY_DIR))),
             root,
@@ -62,15 +62,15 @@ impl Workspace {
         is_workspace(&self.root)
     }
 
-    /// For when little is found: a mistyped `--registry` looks like an empty one.
-    pub fn warn_of_missing_registry(&self) {
+    /// A mistyped `--registry` would otherwise look like an empty one.
+    pub fn check_registry_exists(&self) -> Result<()> {
         let root = self.registry.root();
-        if !root.exists() && *root != self.root.join(REGISTRY_DIR) {
-            ui::warn(format_args!(
-                "the registry {} does not exist",
-                root.display()
-            ));
-        }
+        ensure!(
+            root.exists() || *root == self.root.join(REGISTRY_DIR),
+            "the registry {} does not exist",
+            root.display()
+        );
+        Ok(())
     }
 
     pub fn root(&self) -> &Path {

@@ -77,7 +77,7 @@ pub enum Error {
     ReadForbidden { repo: RepoId, reason: String },
 
     #[error(
-        "not allowed to write to {repo}\n{reason}\nhint: a read-only token cannot publish; set HF_TOKEN to one with write access to {}", repo.owner()
+        "not allowed to write to {repo}\n{reason}\nhint: set HF_TOKEN to a token with write access to {}", repo.owner()
     )]
     WriteForbidden { repo: RepoId, reason: String },
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use reqwest::Url;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::cache::Cache;
 use crate::failure::Subject;
@@ -93,7 +94,7 @@ impl Hub {
         self.write_token(repo)?;
         // To a bad token, a private repository could look like a missing one.
         let whoami = self.url(["api", "whoami-v2"]);
-        self.get_json::<serde::de::IgnoredAny>(Subject::Write(repo), &whoami)?;
+        check_may_write(&self.get_json(Subject::Write(repo), &whoami)?, repo)?;
         match self.get_json::<Info>(Subject::Repo(repo), &self.api(repo, &[])) {
             Ok(info) => Ok(Some(info.private)),
             Err(Error::NoRepo { .. }) => Ok(None),
@@ -113,4 +114,26 @@ impl Hub {
     pub(crate) fn cache(&self, repo: &RepoId) -> Cache {
         Cache::new(&self.settings.cache, repo)
     }
+}
+
+/// Refuses what the Hub is sure to refuse. What a fine-grained token may do, only the Hub knows.
+fn check_may_write(account: &Value, repo: &RepoId) -> Result<()> {
+    let organizations = account["orgs"].as_array().into_iter().flatten();
+    let mut owners = organizations
+        .chain([account])
+        .filter_map(|it| it["name"].as_str());
+    let reason = match account["auth"]["accessToken"]["role"].as_str() {
+        Some("read") => "the token is read-only".to_owned(),
+        Some("write") if !owners.any(|owner| owner.eq_ignore_ascii_case(repo.owner())) => {
+            format!(
+                "the token's account is not {}, nor a member of it",
+                repo.owner()
+            )
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::WriteForbidden {
+        repo: repo.clone(),
+        reason,
+    })
 }

@@ -626,7 +626,7 @@ mod explanations {
     fn refusals_carry_the_servers_reason() {
         let world = World::new();
         let reader = world.hub_as(Some(READ_TOKEN));
-        let read_only = ["read-only token", "403", "You must use a write token"];
+        let read_only = ["write access", "403", "You must use a write token"];
         assert_fails(reader.commit(&repo(), world.small_change()), &read_only);
         assert_fails(reader.tag(&repo(), "v1", &world.head), &read_only);
         let foreign = "other/model".parse().unwrap();

@@ -68,6 +68,17 @@ impl Checkpoint {
         })
     }
 
+    /// The rows of its token table, if the draft's tokenizer leaves over a tenth of them unused.
+    /// Some models are made so; more often the tokenizer is cut short, or another model's.
+    pub fn far_longer_table(&self, draft: &Draft) -> Option<usize> {
+        let own =
+            (draft.manifest.role == Role::Decoder).then(|| &self.config["decoder_vocab_size"]);
+        let rows = own
+            .and_then(|it| it.as_u64())
+            .or(self.config["vocab_size"].as_u64())? as usize;
+        (draft.tokenizer.size() < rows - rows / 10).then_some(rows)
+    }
+
     /// Fetches the weights, and writes the block to `dir` one tensor at a time.
     pub fn write(&self, draft: &Draft, dir: &Path) -> Result<Block> {
         let manifest = &draft.manifest;

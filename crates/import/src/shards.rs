@@ -48,8 +48,8 @@ impl Checkpoint {
         };
         Err(self.refusal(format_args!(
             "{problem}\n\
-             hint: the Hub has often converted them in a pull request; if so, add `@refs/pr/N` to the reference\n\
-             hint: or load the model and its tokenizer with transformers, call `save_pretrained(\"DIR\")` on both, and run `blocks pull ./DIR --lang LANG`"
+             hint: load the model and its tokenizer with transformers, call `save_pretrained(\"DIR\")` on both, and run `blocks pull ./DIR --lang LANG`\n\
+             hint: on the Hub, a pull request often has them converted already; add `@refs/pr/N` to the reference"
         )))
     }
 }

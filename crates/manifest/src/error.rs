@@ -10,7 +10,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// Each message is complete, causes included, and may end in `hint:` lines.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {action} {path}: {cause}")]
+    #[error("cannot {action} {path}: {cause}{}", hint_for(cause))]
     Io {
         action: &'static str,
         path: PathBuf,
@@ -18,7 +18,7 @@ pub enum Error {
     },
 
     #[error(
-        "{0} is not a block: it has no {MANIFEST_FILE}\nhint: `blocks list` shows the blocks at hand"
+        "{0} is not a block's folder: it has no {MANIFEST_FILE}\nhint: `blocks list` shows the blocks at hand"
     )]
     NotABlock(PathBuf),
 
@@ -91,6 +91,15 @@ pub enum Error {
         details: Vec<String>,
         fixes: Vec<String>,
     },
+}
+
+fn hint_for(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "\nhint: free some space, and run the command again; what was there before is intact"
+        }
+        _ => "",
+    }
 }
 
 impl Error {

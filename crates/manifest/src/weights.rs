@@ -40,6 +40,11 @@ impl WeightsFile {
         let mut prefix = [0; 8];
         file.read_exact(&mut prefix)
             .map_err(|error| malformed(error.to_string()))?;
+        if &prefix == b"version " {
+            return Err(malformed(
+                "it is a Git LFS pointer to one\nhint: run `git lfs pull` in its folder".to_owned(),
+            ));
+        }
         let length = u64::from_le_bytes(prefix);
         if length > LONGEST_HEADER {
             return Err(malformed(format!("its header claims {length} bytes")));

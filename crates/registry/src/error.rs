@@ -18,7 +18,7 @@ pub enum Error {
     Hub(#[from] blocks_hub::Error),
 
     #[error(
-        "the registry's index {path} is damaged\n{problem}\nhint: restore it from a backup, or move it away and publish the blocks again"
+        "the registry's index {path} is damaged\n{problem}\nhint: restore it from a backup, or move it away: it is then made again from the stored manifests, with nothing yanked"
     )]
     Index { path: PathBuf, problem: String },
 
@@ -53,8 +53,8 @@ pub enum Error {
         name: String,
         version: Version,
         change: &'static str,
-        other: Version,
-        next: Version,
+        other: Box<Version>,
+        next: Box<Version>,
     },
 
     #[error(
@@ -66,7 +66,7 @@ pub enum Error {
     NotPublished(String),
 
     #[error(
-        "{0} has files and no index, so nothing says which are in use\nhint: restore index.json from a backup, or publish the blocks again"
+        "{0} has files and no index\nits versions are read from the stored manifests, which do not say what was yanked\nhint: restore index.json from a backup; failing that, the next `publish` writes a new one"
     )]
     NoIndex(PathBuf),
 

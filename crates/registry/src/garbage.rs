@@ -10,7 +10,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use crate::writer::INCOMING;
-use crate::{Error, Registry, Result};
+use crate::{Registry, Result};
 
 /// A file or a folder that can go.
 #[derive(Debug, Clone, Serialize)]
@@ -61,6 +61,7 @@ impl Registry {
             return Ok(Vec::new());
         }
         let _lock = self.lock()?;
+        self.check_has_index()?;
         let mut in_use = HashSet::new();
         for release in self.index()?.releases() {
             let files = self.open(release)?.manifest.files.into_values();
@@ -68,10 +69,7 @@ impl Registry {
             in_use.insert(release.manifest.clone());
         }
         let mut unused = Garbage::unused_in(&self.store(), &in_use)?;
-        if !unused.is_empty() && !self.index_path().exists() {
-            return Err(Error::NoIndex(self.root().to_owned()));
-        }
-        unused.extend(Some(self.root().join(INCOMING)).filter(|path| path.exists()));
+        unused.extend(Some(self.store().join(INCOMING)).filter(|path| path.exists()));
         Garbage::collect(unused, dry_run)
     }
 }

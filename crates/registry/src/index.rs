@@ -75,15 +75,17 @@ impl Release {
 }
 
 impl Index {
-    /// A registry that nothing was published to has no index file.
-    pub(crate) fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn empty() -> Self {
+        Self {
+            format: 1,
+            releases: Vec::new(),
+        }
+    }
+
+    /// `None` if there is no such file.
+    pub(crate) fn read(path: &Path) -> Result<Option<Self>> {
         let json = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Self {
-                    format: 1,
-                    releases: Vec::new(),
-                });
-            }
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             other => other.map_err(blocks_manifest::Error::io("read", path))?,
         };
         let damaged = |problem| Error::Index {
@@ -107,7 +109,7 @@ impl Index {
                 "{} has a malformed name or hash",
                 release.label()
             ))),
-            None => Ok(index),
+            None => Ok(Some(index)),
         }
     }
 

@@ -7,6 +7,7 @@ mod error;
 mod garbage;
 mod index;
 mod publish;
+mod recovery;
 mod registry;
 mod remote;
 mod requirement;

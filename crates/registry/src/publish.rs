@@ -21,6 +21,8 @@ pub struct Submission<'a> {
     pub source: Option<&'a str>,
     /// The block's versions in a repository that it will be pushed to, which it must suit too.
     pub elsewhere: &'a [Manifest],
+    /// Whether content that a later version has superseded is published again, as the newest.
+    pub as_newest: bool,
 }
 
 /// What a publish did, or would do.
@@ -29,6 +31,8 @@ pub struct Publication {
     pub release: Release,
     /// False when that version already held this content.
     pub is_new: bool,
+    /// Whether that version's stored files were damaged, and have been replaced.
+    pub is_mended: bool,
 }
 
 struct Plan {
@@ -46,10 +50,15 @@ impl Registry {
         Ok(plan.publication)
     }
 
-    /// Files are stored afresh even when the version exists, which mends a damaged store.
+    /// If the version exists and its stored files are damaged, they are stored afresh.
     pub fn publish(&self, block: &Block, submission: Submission) -> Result<Publication> {
         let writer = self.writer()?;
         let plan = self.plan(&block.manifest, submission)?;
+        if !(plan.publication.is_new || plan.publication.is_mended) {
+            block.verify()?;
+            writer.restore_index()?;
+            return Ok(plan.publication);
+        }
         let mut staged = Vec::new();
         for (file, record) in &block.manifest.files {
             let source = block.path(file);
@@ -96,7 +105,7 @@ impl Registry {
         let own = Some(&manifest.version).filter(|own| **own != UNPUBLISHED);
         let history = History::new(self, &index, submission.elsewhere, manifest);
         let manifest = Manifest {
-            version: history.choose(submission.version.or(own))?,
+            version: history.choose(submission.version.or(own), submission.as_newest)?,
             ..manifest.clone()
         };
         manifest.validate()?;
@@ -104,6 +113,7 @@ impl Registry {
         let existing = (index.versions(&manifest.name)).find(|old| old.version == manifest.version);
         let publication = Publication {
             is_new: existing.is_none(),
+            is_mended: existing.is_some_and(|release| !self.is_sound(release)),
             release: existing.cloned().unwrap_or_else(|| Release {
                 source: submission.source.map(str::to_owned),
                 ..Release::of(&manifest, &manifest_text)

@@ -23,7 +23,7 @@ impl Registry {
 
     /// What is published at this moment.
     pub fn index(&self) -> Result<Index> {
-        Index::read(&self.index_path())
+        Ok(Index::read(&self.index_path())?.unwrap_or_else(|| self.recover_index()))
     }
 
     /// Reads a release's manifest and checks it against the index. It opens no other file.
@@ -39,6 +39,11 @@ impl Registry {
             release: release.label(),
             path,
         })
+    }
+
+    /// Hashes all its files.
+    pub fn is_sound(&self, release: &Release) -> bool {
+        self.open(release).is_ok_and(|block| block.verify().is_ok())
     }
 
     pub(crate) fn index_path(&self) -> PathBuf {

@@ -3,6 +3,7 @@
 use blocks_manifest::{Manifest, Side, UNPUBLISHED};
 use semver::{Prerelease, Version};
 
+use crate::requirement::rank;
 use crate::{Error, Index, Registry, Release, Result, best};
 
 const FIRST: Version = Version::new(0, 1, 0);
@@ -39,9 +40,14 @@ impl<'a> History<'a> {
     }
 
     /// The version to publish as, which may be one that already holds the same content.
-    pub fn choose(&self, requested: Option<&Version>) -> Result<Version> {
+    pub fn choose(&self, requested: Option<&Version>, as_newest: bool) -> Result<Version> {
         let twins = (self.releases.iter())
             .filter(|release| release.digest == self.digest && !self.is_taken(&release.version));
+        let is_superseded = |twin: &Release| {
+            self.elsewhere.iter().all(|it| it.version != twin.version)
+                && (self.peers()).any(|it| !it.yanked && rank(&it.version) > rank(&twin.version))
+        };
+        let twins = twins.filter(|twin| !(as_newest && is_superseded(twin)));
         let version = match (requested, best(twins)) {
             (Some(version), _) => self.marked(check_request(self.manifest, version)?),
             (None, Some(twin)) => twin.version.clone(),
@@ -57,8 +63,8 @@ impl<'a> History<'a> {
                 name,
                 version,
                 change,
-                other,
-                next: self.choose(None)?,
+                other: other.into(),
+                next: self.choose(None, as_newest)?.into(),
             });
         }
         Ok(version)

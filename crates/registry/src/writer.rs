@@ -9,7 +9,8 @@ use tempfile::TempDir;
 
 use crate::{Index, Registry, Result};
 
-pub(crate) const INCOMING: &str = "incoming";
+/// In the store, and hidden, so that no folder of the user's can be taken for it.
+pub(crate) const INCOMING: &str = ".incoming";
 
 pub(crate) struct Writer<'a> {
     registry: &'a Registry,
@@ -23,21 +24,22 @@ impl Registry {
     pub(crate) fn lock(&self) -> Result<File> {
         let (store, path) = (self.store(), self.root().join("lock"));
         fs::create_dir_all(&store).map_err(BlockError::io("create", &store))?;
-        let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
+        let lock = (File::options().append(true).create(true).open(&path))
+            .and_then(|file| file.lock().map(|()| file));
         Ok(lock.map_err(BlockError::io("lock", &path))?)
     }
 
     pub(crate) fn writer(&self) -> Result<Writer<'_>> {
         let lock = self.lock()?;
         // The name is fixed, so that each writer clears what a killed one left.
-        let path = self.root().join(INCOMING);
+        let path = self.store().join(INCOMING);
         if path.exists() {
             fs::remove_dir_all(&path).map_err(BlockError::io("clear", &path))?;
         }
         let incoming = tempfile::Builder::new()
             .prefix(INCOMING)
             .rand_bytes(0)
-            .tempdir_in(self.root());
+            .tempdir_in(self.store());
         Ok(Writer {
             registry: self,
             incoming: incoming.map_err(BlockError::io("create", &path))?,
@@ -71,12 +73,18 @@ impl Writer<'_> {
         checked.map(|()| path)
     }
 
+    /// Writes the index if there is none.
+    pub fn restore_index(&self) -> Result<()> {
+        match self.registry.index_path().exists() {
+            true => Ok(()),
+            false => self.replace_index(self.registry.index()?),
+        }
+    }
+
     /// Moves files into the store, each under its hash.
     pub fn store(&self, staged: Vec<(PathBuf, String)>) -> Result<()> {
-        // Files with no index at all then mean that it was lost, which `gc` must be able to tell.
-        if !self.registry.index_path().exists() {
-            self.replace_index(self.registry.index()?)?;
-        }
+        // First, so that files with no index always mean that it was lost.
+        self.restore_index()?;
         let store = self.registry.store();
         for (path, hash) in staged {
             fs::rename(path, store.join(hash)).map_err(BlockError::io("write in", &store))?;

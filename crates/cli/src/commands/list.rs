@@ -1,13 +1,14 @@
 //! `blocks list`: what is in `blocks/`, in the registry and in the catalogue. It reads no weights.
 
 use anyhow::Result;
-use blocks_manifest::{Manifest, Role, UNPUBLISHED};
+use blocks_manifest::{Role, UNPUBLISHED};
 use blocks_registry::Release;
 use indicatif::DecimalBytes;
 use semver::Version;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::resolve::Resolved;
 use crate::workspace::Workspace;
 use crate::{Global, catalogue, ui};
 
@@ -30,13 +31,13 @@ struct Entry {
 
 pub fn run(_: Args, global: &Global) -> Result<()> {
     let workspace = Workspace::or_registry(global)?;
-    workspace.warn_of_missing_registry();
+    workspace.check_registry_exists().unwrap_or_else(ui::warn);
     let index = workspace.registry().index()?;
     let published: Vec<_> = index.releases().iter().map(Entry::published).collect();
     let mut local = Vec::new();
     for name in workspace.block_names()? {
         match workspace.local(&name, &index) {
-            Ok(found) => local.extend(found.map(|it| Entry::local(&it.block.manifest))),
+            Ok(found) => local.extend(found.map(|it| Entry::local(&it))),
             Err(_) => ui::warn_of_unusable(&name),
         }
     }
@@ -67,7 +68,8 @@ pub fn run(_: Args, global: &Global) -> Result<()> {
 }
 
 impl Entry {
-    fn local(manifest: &Manifest) -> Self {
+    fn local(Resolved { block, release, .. }: &Resolved) -> Self {
+        let manifest = &block.manifest;
         Self {
             name: manifest.name.clone(),
             version: Some(manifest.version.clone()).filter(|version| *version != UNPUBLISHED),
@@ -76,7 +78,7 @@ impl Entry {
             size: manifest.size(),
             sample: manifest.sample,
             digest: manifest.digest(),
-            yanked: false,
+            yanked: release.as_ref().is_some_and(|release| release.yanked),
             source: None,
         }
     }

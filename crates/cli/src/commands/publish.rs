@@ -80,9 +80,14 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     let submission = Submission {
         version: args.version.as_ref(),
         source: None,
+        as_newest: remote.is_some(),
         elsewhere: &history.transpose()?.unwrap_or_default(),
     };
-    let Publication { release, is_new } = if args.dry_run {
+    let Publication {
+        release,
+        is_new,
+        is_mended,
+    } = if args.dry_run {
         registry.rehearse(&block, submission)?
     } else {
         registry.publish(&block, submission)?
@@ -90,6 +95,10 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
 
     let (label, place) = (release.label(), workspace.display(registry.root()));
     match (is_new, args.dry_run) {
+        (false, false) if is_mended => ui::status(
+            "Mended",
+            format_args!("the damaged files of {label} in {place}"),
+        ),
         (false, _) => ui::status(
             "Unchanged",
             format_args!("{label} is already published in {place}"),
@@ -180,7 +189,9 @@ fn block_to_publish(workspace: &Workspace, args: &Args) -> Result<Option<Block>>
     let (name, requirement) = match Reference::of_block(text)? {
         Reference::Folder(dir) => return Ok(Some(Block::open(&dir)?)),
         Reference::Name { name, requirement } => (name, requirement),
-        _ => bail!("cannot publish {text}, which is not here\nhint: `blocks pull` brings it"),
+        _ => bail!(
+            "cannot publish {text}, which is a place on the Hub\nhint: pull it, and give the name that `blocks list` shows"
+        ),
     };
     let is_local = requirement.is_none() && Block::exists(&workspace.block_dir(&name));
     if is_local {
@@ -194,6 +205,9 @@ fn block_to_publish(workspace: &Workspace, args: &Args) -> Result<Option<Block>>
             block.manifest.version = UNPUBLISHED;
         }
         Ok(Some(block))
+    } else if requirement.is_none() && name.contains('/') && index.versions(&name).next().is_some()
+    {
+        bail!("{name} is in the registry already\nhint: `--to hf:OWNER/REPO` uploads it")
     } else if requirement.is_some() {
         bail!(
             "cannot publish `{text}`: a name to publish takes no `@`\nhint: run `blocks publish {name} --version X.Y.Z`"

@@ -17,7 +17,7 @@ pub struct Args {
     /// `hf:OWNER/REPO[/NAME][@REV]` or a folder, with blocks or a transformers model in it
     source: String,
     /// The model's language, or its encoder's and its decoder's, as `en,de` [default: its card's]
-    #[arg(long, value_name = "LANG", value_delimiter = ',', value_parser = parse_language)]
+    #[arg(long, value_name = "LANG", value_delimiter = ',')]
     lang: Vec<String>,
     /// Name the blocks STEM-encoder and STEM-decoder [default: OWNER/REPO]
     #[arg(long, value_name = "STEM")]
@@ -37,9 +37,20 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         args.lang.len() <= 2,
         "`--lang` takes one language, or the encoder's and the decoder's"
     );
+    // `en-de` is English as spoken in Germany, and far more likely meant as a pair.
+    for typed in &args.lang {
+        if let Some((first, second)) = typed.split_once('-') {
+            ensure!(
+                second.len() != 2 || second != second.to_lowercase(),
+                "`--lang {typed}` could be a pair or a region\nhint: write `{first},{second}` for an encoder's and a decoder's languages, or `{first}-{}`",
+                second.to_uppercase()
+            );
+        }
+    }
+    let languages = args.lang.iter().map(|typed| parse_language(typed));
     let wish = Wish {
         role: None,
-        languages: &args.lang,
+        languages: &languages.collect::<Result<Vec<_>, _>>()?,
         stem: args.name.as_deref(),
     };
     let offers = if source.starts_with(HubReference::PREFIX) {

@@ -12,7 +12,7 @@ use crate::{Global, resolve, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A name, a folder or `hf:OWNER/REPO` [default: every block in the workspace and the registry]
+    /// A name, a folder or `hf:OWNER/REPO/NAME` [default: every block in the workspace and the registry]
     #[arg(value_name = "REF")]
     reference: Option<String>,
 }
@@ -61,8 +61,11 @@ fn check_everything(workspace: &Workspace) -> Result<Vec<Outcome>> {
         let label = workspace.display(&workspace.block_dir(&name));
         outcomes.push(check(label, workspace.open_block(&name)));
     }
-    workspace.warn_of_missing_registry();
     let registry = workspace.registry();
+    let sound = workspace.check_registry_exists();
+    if let Err(error) = sound.and_then(|()| Ok(registry.check_has_index()?)) {
+        outcomes.push(check(workspace.display(registry.root()), Err(error)));
+    }
     match registry.index() {
         Ok(index) => outcomes.extend(
             index

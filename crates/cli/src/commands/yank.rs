@@ -27,6 +27,9 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         );
     };
     let (registry, index) = (workspace.registry(), workspace.registry().index()?);
+    if index.versions(&name).next().is_none() && workspace.local(&name, &index)?.is_none() {
+        return Err(workspace.no_such_block(&name, &index)?);
+    }
     let Some((requirement, version)) =
         (requirement.as_ref()).and_then(|wanted| Some((wanted, exact_version(wanted)?)))
     else {

@@ -1,6 +1,7 @@
 //! The settings that a user did not give. `docs/benchmarks.md` has the runs that they were chosen by.
 
 use blocks_kernels::Device;
+use blocks_manifest::NormPlace;
 use blocks_model::{Blueprint, DropoutRates};
 use blocks_text::Dataset;
 use blocks_train::{OptimizerKind, Settings};
@@ -31,23 +32,15 @@ pub fn settings(
         Task::Adapting => OptimizerKind::Adam,
         _ => OptimizerKind::Muon,
     });
-    let widest = (blueprint.encoder.architecture.hidden).max(blueprint.decoder.architecture.hidden);
-    let rate_at_tiny = match (optimizer, task) {
-        (_, Task::Adapting) => 1.2e-3,
-        (OptimizerKind::Adam, _) => 3e-3,
-        (OptimizerKind::Muon, Task::FineTuning) => 5e-3,
-        (OptimizerKind::Muon, _) => 7e-3,
-    };
     let largest_batch = match task {
         _ if device.is_gpu() => 4096,
+        // At a few hundred tokens a second, larger batches would leave too few steps.
         Task::Adapting => 384,
         _ => 2048,
     };
     Settings {
         optimizer,
-        learning_rate: args
-            .learning_rate
-            .unwrap_or(rate_at_tiny * 128.0 / widest.max(128) as f32),
+        learning_rate: (args.learning_rate).unwrap_or(learning_rate(task, optimizer, blueprint)),
         weight_decay: 0.1,
         dropout: DropoutRates::default(),
         label_smoothing: 0.1,
@@ -57,6 +50,22 @@ pub fn settings(
         seed: args.seed.unwrap_or(DEFAULT_SEED),
         patience: args.patience.map_or(5, usize::from),
     }
+}
+
+fn learning_rate(task: Task, optimizer: OptimizerKind, blueprint: &Blueprint) -> f32 {
+    let stacks = [&blueprint.encoder, &blueprint.decoder].map(|side| &side.architecture);
+    let rate_at_tiny = match (optimizer, task) {
+        // Stacks with their norms after each sublayer, such as BERT's, stand the least.
+        (_, Task::Adapting) if stacks.iter().any(|it| it.norm_place == NormPlace::Post) => {
+            return 1e-4;
+        }
+        (_, Task::Adapting) => return 4e-4,
+        (OptimizerKind::Adam, _) => 3e-3,
+        (OptimizerKind::Muon, Task::FineTuning) => 5e-3,
+        (OptimizerKind::Muon, _) => 7e-3,
+    };
+    let widest = stacks[0].hidden.max(stacks[1].hidden);
+    rate_at_tiny * 128.0 / widest.max(128) as f32
 }
 
 /// The more often a run sees each sentence, the more it needs.

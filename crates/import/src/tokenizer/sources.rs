@@ -71,10 +71,9 @@ pub(super) fn read(checkpoint: &Checkpoint, options: &Options, role: Role) -> Re
         ),
         Class::Roberta | Class::Gpt2 => {
             let merges = read_merges(checkpoint, files[1])?;
-            (
-                byte_level(read_table(checkpoint, file)?, merges),
-                steps::byte_level(options),
-            )
+            let table = read_table(checkpoint, file)?;
+            check_merges_suffice(checkpoint, files, &merges)?;
+            (byte_level(table, merges), steps::byte_level(options))
         }
         _ => {
             let pieces = SentencePiece::read(checkpoint, file)?;
@@ -158,11 +157,30 @@ pub(super) fn read_table(checkpoint: &Checkpoint, file: &str) -> Result<Model> {
 fn read_lines(checkpoint: &Checkpoint, file: &str) -> Result<Model> {
     let table = checkpoint
         .text(file)?
+        .trim_end()
         .lines()
         .map(str::trim_end)
         .zip(0u32..)
         .collect();
     Model::from_table(&table).map_err(|problem| checkpoint.fault(file, problem))
+}
+
+/// Each token but the bytes and a few special ones is made by a merge. With merges missing, text
+/// would still be encoded, into other ids than the model knows.
+fn check_merges_suffice(checkpoint: &Checkpoint, files: &[&str], merges: &Value) -> Result<()> {
+    let tokens = checkpoint
+        .json(files[0])?
+        .as_object()
+        .map_or(0, |it| it.len());
+    let merges = merges.as_array().map_or(0, Vec::len);
+    if merges >= tokens.saturating_sub(256) * 3 / 4 {
+        return Ok(());
+    }
+    let problem = format!(
+        "it has {merges} merges, too few for the {tokens} tokens of {}\nhint: it may be cut short; copy it again",
+        files[0]
+    );
+    Err(checkpoint.fault(files[1], problem))
 }
 
 fn read_merges(checkpoint: &Checkpoint, file: &str) -> Result<Value> {

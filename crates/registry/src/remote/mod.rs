@@ -20,7 +20,7 @@ pub enum Holdings {
     /// At least one.
     Blocks(Vec<RemoteBlock>),
     /// A repository that has no blocks, and may hold a checkpoint to import.
-    Other(Snapshot),
+    Other(Box<Snapshot>),
 }
 
 /// A block of which only the manifest has been fetched.
@@ -76,56 +76,55 @@ impl HubReference {
         let snapshot = hub.snapshot(&self.repo, exact)?;
 
         let mut names = block_names(&snapshot);
+        if names.is_empty() {
+            return Ok(Holdings::Other(Box::new(match requirement {
+                Some(_) => hub.snapshot(&self.repo, revision)?,
+                None => snapshot,
+            })));
+        }
         let tagged = |name: &&String| exact.is_some_and(|tag| tag_version(tag, name).is_some());
         match (self.name.as_ref()).or(names.iter().find(tagged)) {
             Some(name) if names.contains(name) => names = vec![name.clone()],
-            Some(name) if names.is_empty() => {
-                return Err(self.fault(format_args!(
-                    "the repository has no blocks\nhint: leave out `/{name}`"
-                )));
-            }
             Some(name) => {
                 let names = names.join(", ");
                 return Err(self.fault(format_args!("there is no block {name}, only {names}")));
             }
-            None if !names.is_empty() => {}
-            None if requirement.is_none() => return Ok(Holdings::Other(snapshot)),
-            None => return Ok(Holdings::Other(hub.snapshot(&self.repo, revision)?)),
+            None => {}
         }
         if exact.is_some() {
             let blocks = names.iter().map(|name| RemoteBlock::open(&snapshot, name));
             return Ok(Holdings::Blocks(blocks.collect::<Result<_>>()?));
         }
-        self.newest(hub, &snapshot, &names, requirement.as_ref())
-            .map(Holdings::Blocks)
-    }
-
-    fn newest(
-        &self,
-        hub: &Hub,
-        main: &Snapshot,
-        names: &[String],
-        requirement: Option<&VersionReq>,
-    ) -> Result<Vec<RemoteBlock>> {
-        let (tags, mut blocks) = (hub.tags(&self.repo)?, Vec::new());
-        for name in names {
-            let versions = tags.iter().filter_map(|tag| tag_version(tag, name));
-            let suiting = versions.filter(|it| requirement.is_none_or(|wanted| wanted.matches(it)));
-            let snapshot = match (suiting.max_by_key(rank), requirement) {
-                (Some(version), _) => hub.snapshot(&self.repo, Some(&tag(name, &version)))?,
-                (None, None) => main.clone(),
-                (None, Some(_)) => continue,
-            };
-            blocks.push(RemoteBlock::open(&snapshot, name)?);
-        }
+        let blocks = newest_blocks(hub, &snapshot, &names, requirement.as_ref())?;
         if blocks.is_empty() {
-            let tags = tags.join(", ");
+            let tags = hub.tags(&self.repo)?.join(", ");
             return Err(self.fault(format_args!(
                 "no version meets the requirement\nthe repository's tags: {tags}"
             )));
         }
-        Ok(blocks)
+        Ok(Holdings::Blocks(blocks))
     }
+}
+
+/// A block that has no tags is taken from `main`, and meets no requirement.
+fn newest_blocks(
+    hub: &Hub,
+    main: &Snapshot,
+    names: &[String],
+    requirement: Option<&VersionReq>,
+) -> Result<Vec<RemoteBlock>> {
+    let (tags, mut blocks) = (hub.tags(main.repo())?, Vec::new());
+    for name in names {
+        let versions = tags.iter().filter_map(|tag| tag_version(tag, name));
+        let suiting = versions.filter(|it| requirement.is_none_or(|wanted| wanted.matches(it)));
+        let snapshot = match (suiting.max_by_key(rank), requirement) {
+            (Some(version), _) => hub.snapshot(main.repo(), Some(&tag(name, &version)))?,
+            (None, None) => main.clone(),
+            (None, Some(_)) => continue,
+        };
+        blocks.push(RemoteBlock::open(&snapshot, name)?);
+    }
+    Ok(blocks)
 }
 
 fn block_names(snapshot: &Snapshot) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Putting a published block into a Hub repository: one commit, and then its tag.
 
+use std::cmp::Reverse;
 use std::fs;
 
 use blocks_hub::{Commit, Content, Error as HubError, Hub, RepoId, Snapshot};
@@ -7,7 +8,8 @@ use blocks_manifest::{
     Block, CARD_FILE, Error as BlockError, MANIFEST_FILE, Manifest, without_owner,
 };
 
-use super::{HubReference, RemoteBlock, block_names, card, tag, tag_version};
+use super::{HubReference, RemoteBlock, block_names, card, newest_blocks, tag, tag_version};
+use crate::requirement::rank;
 use crate::{Error, Result};
 
 /// Each lost race means that another publisher got through, so this many can push at once.
@@ -39,6 +41,12 @@ impl Remote {
 
     /// Every version of a block that it holds.
     pub fn history(&self, name: &str) -> Result<Vec<Manifest>> {
+        if name.contains("..") {
+            return Err(Error::Remote {
+                reference: format!("the name {name} on the Hub"),
+                problem: "a tag cannot hold `..`\nhint: rename the block's folder".to_owned(),
+            });
+        }
         if self.is_private.is_none() {
             return Ok(Vec::new());
         }
@@ -142,11 +150,12 @@ impl Remote {
         let delete = outdated.filter(|it| main.files().contains(it)).collect();
 
         if has_our_card_or_none(main)? {
-            let mut blocks = vec![manifest.clone()];
-            for other in block_names(main).iter().filter(|other| *other != name) {
-                blocks.push(RemoteBlock::open(main, other)?.manifest);
-            }
-            blocks.sort_by(|a, b| a.name.cmp(&b.name));
+            // It lists what `pull` takes, which is not this block if that mends an older version.
+            let newest = newest_blocks(&self.hub, main, &block_names(main), None)?;
+            let mut blocks = Vec::from_iter(newest.into_iter().map(|block| block.manifest));
+            blocks.push(manifest.clone());
+            blocks.sort_by_key(|it| (it.name.clone(), Reverse(rank(&it.version))));
+            blocks.dedup_by(|a, b| a.name == b.name);
             add.push((
                 CARD_FILE.to_owned(),
                 text(card::render(&self.repo, &blocks)),

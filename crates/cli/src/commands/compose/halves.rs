@@ -1,5 +1,6 @@
 //! Where each half of a translator comes from: a block, pre-training now, or random weights.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -16,7 +17,7 @@ use super::{Args, Init};
 use crate::data::{Bitext, Sources};
 use crate::recipe::Recipe;
 use crate::reference::Reference;
-use crate::resolve::{Found, Resolved};
+use crate::resolve::{Found, Resolved, listing};
 use crate::training::{Pretraining, PretrainingText, read_text};
 use crate::translator::open_tokenizer;
 use crate::ui;
@@ -78,6 +79,29 @@ impl Wanted {
         if let Found::Here(resolved) = found {
             resolved.release.iter().for_each(ui::warn_if_yanked);
         }
+    }
+
+    /// A language never means a pulled block, which a user who has just pulled one may expect.
+    pub fn mention_passed_over(&self, workspace: &Workspace) -> Result<()> {
+        if self.found.is_some() {
+            return Ok(());
+        }
+        let index = workspace.registry().index()?;
+        let suiting = index.releases().iter().filter(|release| {
+            let languages = &release.languages;
+            release.role == self.role
+                && !(release.yanked || release.sample)
+                && languages.iter().any(|it| same_language(it, &self.language))
+        });
+        let names: BTreeSet<_> = suiting.map(|release| release.name.clone()).collect();
+        if !names.is_empty() {
+            ui::note(format_args!(
+                "`{}` does not mean these, which can be given by name: {}",
+                self.language,
+                listing(names)
+            ));
+        }
+        Ok(())
     }
 
     pub fn text<'a>(&self, pairs: &'a [Pair]) -> Vec<&'a str> {

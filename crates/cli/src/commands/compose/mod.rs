@@ -112,7 +112,10 @@ impl Args {
 
 pub fn run(mut args: Args, global: &Global) -> Result<()> {
     let started = Instant::now();
-    let workspace = Workspace::find(global)?;
+    let workspace = match args.check {
+        true => Workspace::or_registry(global)?,
+        false => Workspace::find(global)?,
+    };
     let parts = Parts::find(&mut args, &workspace, global)?;
     // What the manifests at hand rule out is said before any text or weights are read.
     let report = parts.report(&args);

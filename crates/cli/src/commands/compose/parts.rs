@@ -32,6 +32,7 @@ impl Parts {
         let find = |like: &String| resolve::find(like, Some(Role::Translator), global);
         let original = args.like.as_ref().map(find).transpose()?;
         if let Some(model) = original.as_ref().map(|found| found.manifest()) {
+            again::parent(model, Role::Decoder)?;
             args.take_settings(model)?;
             ensure!(
                 model.sample
@@ -55,6 +56,7 @@ impl Parts {
                 (None, text) => Wanted::resolve(workspace, &text.parse()?, role, &sources)?,
             };
             wanted.announce(args.init());
+            wanted.mention_passed_over(workspace)?;
             Ok(wanted)
         };
         Ok(Self {

@@ -1,24 +1,18 @@
-//! Blocks on the Hub or in a folder: described at once, and brought into the registry on demand.
+//! What a repository or a folder offers, narrowed to what is wanted and given its name here.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use blocks_hub::Snapshot;
-use blocks_import::{Checkpoint, Draft, Files, Folder};
-use blocks_manifest::{
-    Block, Manifest, Role, Side, WEIGHTS_FILE, check_name, same_language, without_owner,
-};
-use blocks_registry::{
-    Error as RegistryError, Holdings, HubReference, Publication, Registry, RemoteBlock, Submission,
-};
-use blocks_text::Tokenizer;
+use blocks_import::{Checkpoint, Files, Folder};
+use blocks_manifest::{Block, Role, Side, check_name, same_language, without_owner};
+use blocks_registry::{Holdings, HubReference};
 
-use crate::inspect::check_contents;
+use super::{Content, Offer};
 use crate::resolve::listing;
-use crate::translator::{open_tokenizer, read_tokenizer};
 use crate::{catalogue, hub, ui};
 
 /// The owner of what is pulled from a folder.
@@ -35,20 +29,6 @@ pub struct Wish<'a> {
     pub stem: Option<&'a str>,
 }
 
-pub struct Offer {
-    /// Under the name that it will have here.
-    pub manifest: Manifest,
-    /// Pinned to a commit. `None` for a folder.
-    pub source: Option<String>,
-    content: Content,
-}
-
-enum Content {
-    Folder(Block),
-    Hub(RemoteBlock),
-    Checkpoint(Rc<Checkpoint>, Draft),
-}
-
 impl Wish<'_> {
     /// It fetches no weights.
     pub fn on_hub(self, reference: &HubReference) -> Result<Vec<Offer>> {
@@ -63,7 +43,7 @@ impl Wish<'_> {
                 let offers = blocks.into_iter().map(|block| Offer {
                     manifest: block.manifest.clone(),
                     source: Some(block.source().to_string()),
-                    content: Content::Hub(block),
+                    content: Content::Hub(block).into(),
                 });
                 self.choose(&reference.to_string(), repo.owner(), offers.collect())
             }
@@ -75,7 +55,18 @@ impl Wish<'_> {
                     fetched: RefCell::default(),
                 };
                 let language = catalogue::find(reference).and_then(|entry| entry.language);
-                self.import(Box::new(files), &repo.to_string(), Some(source), language)
+                let offers =
+                    self.import(Box::new(files), &repo.to_string(), Some(source), language)?;
+                let name = |offer: &Offer| format!("{}-{}", repo.name(), offer.manifest.role);
+                let (all, wanted) = (listing(offers.iter().map(name)), reference.name.as_ref());
+                let offers: Vec<_> = (offers.into_iter())
+                    .filter(|offer| wanted.is_none_or(|wanted| *wanted == name(offer)))
+                    .collect();
+                ensure!(
+                    !offers.is_empty(),
+                    "there is no {reference}\nthe repository yields {all}"
+                );
+                Ok(offers)
             }
         }
     }
@@ -86,7 +77,7 @@ impl Wish<'_> {
             let offer = Offer {
                 manifest: block.manifest.clone(),
                 source: None,
-                content: Content::Folder(block),
+                content: Content::Folder(block).into(),
             };
             return self.choose(&dir.display().to_string(), LOCAL, vec![offer]);
         }
@@ -156,6 +147,10 @@ impl Wish<'_> {
             );
             roles = std::slice::from_ref(role);
         }
+        ensure!(
+            self.languages.len() <= checkpoint.roles().len(),
+            "{place} yields only one block, so `--lang` takes one language"
+        );
         let mut offers = Vec::new();
         for &role in roles {
             let name = format!("{}-{role}", self.stem.unwrap_or(stem));
@@ -175,131 +170,25 @@ impl Wish<'_> {
                 );
             };
             let draft = checkpoint.draft(&name, role, &language, source.clone())?;
+            if let Some(rows) = checkpoint.far_longer_table(&draft) {
+                ui::warn(format_args!(
+                    "{place} has weights for {rows} tokens, and its tokenizer only {}; check that the tokenizer's files are whole, and this model's own",
+                    draft.tokenizer.size()
+                ));
+            }
             offers.push(Offer {
                 manifest: draft.manifest.clone(),
                 source: source.clone(),
-                content: Content::Checkpoint(checkpoint.clone(), draft),
+                content: Content::Checkpoint(checkpoint.clone(), draft).into(),
             });
         }
         Ok(offers)
     }
 }
 
-impl Offer {
-    /// The only one, where a command takes one block.
-    pub fn only(mut offers: Vec<Self>, reference: &HubReference) -> Result<Self> {
-        let names = offers
-            .iter()
-            .map(|it| without_owner(&it.manifest.name).to_owned());
-        ensure!(
-            offers.len() == 1,
-            "{reference} has several blocks that could be meant: {}\nhint: name one, as `hf:{}/NAME`",
-            listing(names),
-            reference.repo
-        );
-        Ok(offers.remove(0))
-    }
-
-    /// Whether its weights are yet to be converted, so that it has no digest.
-    pub fn is_draft(&self) -> bool {
-        matches!(self.content, Content::Checkpoint(..))
-    }
-
-    pub fn tokenizer(&self, side: &Side) -> Result<Tokenizer> {
-        match &self.content {
-            Content::Folder(block) => open_tokenizer(block, side),
-            Content::Hub(block) => read_tokenizer(&block.fetch_file(&side.vocabulary.file)?, side),
-            Content::Checkpoint(_, draft) => Ok(draft.tokenizer.clone()),
-        }
-    }
-
-    /// The block where its files lie or were downloaded to, not yet hashed against its manifest.
-    pub fn download(&self) -> Result<Block> {
-        let mut block = match &self.content {
-            Content::Folder(block) => block.clone(),
-            Content::Hub(block) => block.fetch()?,
-            Content::Checkpoint(..) => bail!(
-                "{} is a checkpoint that has not been imported\nhint: `blocks pull` imports it",
-                self.manifest.name
-            ),
-        };
-        block.manifest.name.clone_from(&self.manifest.name);
-        Ok(block)
-    }
-
-    pub fn pull(&self, registry: &Registry) -> Result<Publication> {
-        let name = &self.manifest.name;
-        let publication = self.publish(registry).map_err(|error| match error.downcast_ref() {
-            Some(RegistryError::Taken { version, .. } | RegistryError::Understated { version, .. }) => anyhow!(
-                "its version, {version}, conflicts with what the registry already has under that name\n\
-                 hint: pull it under another, with `--name STEM`"
-            ),
-            _ => error,
-        });
-        let publication = publication.with_context(|| format!("cannot pull {name}"))?;
-        let release = &publication.release;
-        let source = self.source.iter().map(|source| format!(" from {source}"));
-        ui::status(
-            if publication.is_new {
-                "Pulled"
-            } else {
-                "Unchanged"
-            },
-            format_args!(
-                "{} ({}){}",
-                release.label(),
-                release.languages.join(" -> "),
-                source.collect::<String>()
-            ),
-        );
-        Ok(publication)
-    }
-
-    fn publish(&self, registry: &Registry) -> Result<Publication> {
-        let submission = Submission {
-            source: self.source.as_deref(),
-            ..Submission::default()
-        };
-        if let Some(publication) = self.already_in(registry)? {
-            return Ok(publication);
-        }
-        if let Content::Checkpoint(checkpoint, draft) = &self.content {
-            // Before the registry is locked, since others would wait for the download.
-            checkpoint.fetch_weights()?;
-            return registry.publish_new(submission, |dir| Ok(checkpoint.write(draft, dir)?));
-        }
-        let block = self.download()?;
-        check_contents(&block)?;
-        Ok(registry.publish(&block, submission)?)
-    }
-
-    /// A sound copy of just this, which spares the download.
-    fn already_in(&self, registry: &Registry) -> Result<Option<Publication>> {
-        let index = registry.index()?;
-        let is_this = |mut stored: Manifest| {
-            if self.is_draft() {
-                stored.version.clone_from(&self.manifest.version);
-                let blank = self.manifest.files[WEIGHTS_FILE].clone();
-                stored.files.insert(WEIGHTS_FILE.to_owned(), blank);
-            }
-            stored == self.manifest
-        };
-        let release = (index.versions(&self.manifest.name))
-            .filter(|release| self.source.is_some() && release.source == self.source)
-            .find(|release| {
-                let stored = registry.open(release);
-                stored.is_ok_and(|it| is_this(it.manifest.clone()) && it.verify().is_ok())
-            });
-        Ok(release.map(|release| Publication {
-            release: release.clone(),
-            is_new: false,
-        }))
-    }
-}
-
 struct HubFiles {
     label: String,
-    snapshot: Snapshot,
+    snapshot: Box<Snapshot>,
     /// Each fetch hashes the file, and both halves of a model read the same weights.
     fetched: RefCell<HashMap<String, PathBuf>>,
 }
