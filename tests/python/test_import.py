@@ -149,6 +149,24 @@ def test_families_and_widths_mix_and_learn_to_use_the_source(fresh):
     assert run["dev_loss_with_wrong_sources"] > run["dev_loss"] + 0.3
 
 
+def test_fine_tuning_starts_with_the_encoder_as_loud_as_the_decoders_own(fresh):
+    bart, _ = small_models.write("bart", fresh.root / "bart")
+    bert, _ = small_models.write("bert", fresh.root / "bert")
+    own, other = bart.model.encoder.layers[-1].final_layer_norm, bert.bert.encoder.layer[-1].output
+    own.weight.data *= 0.2
+    bart.save_pretrained(fresh.root / "bart")
+    fresh.ok("pull ./bart --lang de,en")
+    fresh.ok("pull ./bert --lang de")
+    factor = own.weight.norm() / other.LayerNorm.weight.norm()
+    for encoder, norm, scale in [("bert", other.LayerNorm, factor), ("bart", own, 1)]:
+        halves = f"--src local/{encoder}-encoder --tgt local/bart-decoder"
+        fresh.ok(f"compose {halves} --max-steps 1 --learning-rate 0 --beam 1")
+        tensors = safetensors.torch.load_file(fresh.root / "blocks/de-en/model.safetensors")
+        for name, theirs in [("gain", norm.weight), ("shift", norm.bias)]:
+            ours = tensors[f"encoder.layers.1.feed_forward.norm.{name}"]
+            assert torch.allclose(ours, theirs * scale)
+
+
 def test_importing_again_changes_nothing_and_records_no_path(fresh):
     small_models.write("gpt2", fresh.root / "model")
     first, second = (fresh.json("pull ./model --lang de --name own")["blocks"] for _ in range(2))

@@ -9,6 +9,7 @@ use blocks_manifest::{
     Block, FORMAT, FileRecord, Imported, Manifest, Role, Side, TOKENIZER_FILE, UNPUBLISHED,
     WEIGHTS_FILE,
 };
+use blocks_model::{last_gain, loudness, tensors_of};
 use blocks_text::Tokenizer;
 
 use crate::checkpoint::CONFIG_FILE;
@@ -18,9 +19,22 @@ use crate::{Checkpoint, Error, Result, import_tokenizer};
 /// Enough to judge whether it fits, with no weights fetched.
 #[derive(Debug, Clone)]
 pub struct Draft {
-    /// The record of its weights is a blank.
+    /// What only the weights can tell is left blank.
     pub manifest: Manifest,
     pub tokenizer: Tokenizer,
+}
+
+impl Draft {
+    /// Whether `block` is what this becomes, under any version.
+    pub fn describes(&self, mut block: Manifest) -> bool {
+        block.version = UNPUBLISHED;
+        let blank = self.manifest.files[WEIGHTS_FILE].clone();
+        block.files.insert(WEIGHTS_FILE.to_owned(), blank);
+        if let Some(imported) = &mut block.imported {
+            imported.encoder_loudness = None;
+        }
+        block == self.manifest
+    }
 }
 
 impl Checkpoint {
@@ -55,6 +69,7 @@ impl Checkpoint {
             imported: Some(Imported {
                 family: self.family.to_string(),
                 source,
+                encoder_loudness: None,
             }),
             training: None,
             parents: Vec::new(),
@@ -79,9 +94,37 @@ impl Checkpoint {
         (draft.tokenizer.size() < rows - rows / 10).then_some(rows)
     }
 
+    /// `None` unless `manifest` is of a decoder that has an encoder of its own.
+    fn encoder_loudness(&self, manifest: &Manifest) -> Result<Option<f64>> {
+        let has_encoder = self.roles().contains(&Role::Encoder);
+        let Some(decoder) = manifest.decoder.clone().filter(|_| has_encoder) else {
+            return Ok(None);
+        };
+        let architecture = self.architecture(Role::Encoder)?;
+        let encoder = Manifest {
+            role: Role::Encoder,
+            encoder: Some(Side {
+                architecture: architecture.clone(),
+                ..decoder
+            }),
+            decoder: None,
+            ..manifest.clone()
+        };
+        (encoder.validate()).map_err(|cause| self.fault(CONFIG_FILE, cause))?;
+        let (name, specs) = (last_gain(&architecture), tensors_of(&encoder)?);
+        let gain = specs.iter().find(|spec| Some(&spec.name) == name.as_ref());
+        let mut conversion = Conversion::new(self, &encoder)?;
+        gain.map(|spec| Ok(loudness(&conversion.values(spec)?)))
+            .transpose()
+    }
+
     /// Fetches the weights, and writes the block to `dir` one tensor at a time.
     pub fn write(&self, draft: &Draft, dir: &Path) -> Result<Block> {
-        let manifest = &draft.manifest;
+        let mut manifest = draft.manifest.clone();
+        if let Some(imported) = &mut manifest.imported {
+            imported.encoder_loudness = self.encoder_loudness(&draft.manifest)?;
+        }
+        let manifest = &manifest;
         let mut conversion = Conversion::new(self, manifest)?;
         let written = Block::write(dir, manifest.clone(), |dir| {
             fs::write(dir.join(TOKENIZER_FILE), draft.tokenizer.json())?;

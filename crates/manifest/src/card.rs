@@ -19,7 +19,7 @@ impl Manifest {
         if let Some(layer) = self.intermediate {
             add("intermediate", layer.to_string());
         }
-        if let Some(Imported { family, source }) = &self.imported {
+        if let Some(Imported { family, source, .. }) = &self.imported {
             let source = source.as_deref().unwrap_or("a local folder");
             add("imported", format!("a {family} model, from {source}"));
         }

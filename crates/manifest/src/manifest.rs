@@ -142,7 +142,7 @@ pub struct Training {
 }
 
 /// A checkpoint of another tool's. It holds no path.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Imported {
     /// Its `model_type`, such as `bert`.
@@ -150,6 +150,9 @@ pub struct Imported {
     /// `hf:OWNER/REPO@COMMIT`; absent for a local folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// For a decoder: the root mean square of the last gain of the encoder that it was trained with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoder_loudness: Option<f64>,
 }
 
 /// A block that a translator was composed from.

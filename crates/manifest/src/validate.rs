@@ -32,6 +32,12 @@ impl Manifest {
             self.check_side(role, side)?;
         }
         self.check_join()?;
+        let loudness = self.imported.as_ref().and_then(|it| it.encoder_loudness);
+        require(
+            loudness.is_none_or(|value| (1e-6..=1e6).contains(&value)),
+            "imported.encoder_loudness",
+            "must be from 0.000001 to 1000000",
+        )?;
         for parent in &self.parents {
             check_name(&parent.name).map_err(|error| invalid("parents.name", error))?;
             check_version("parents.version", &parent.version)?;

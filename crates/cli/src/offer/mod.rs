@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use blocks_import::{Checkpoint, Draft};
-use blocks_manifest::{Block, Manifest, Side, WEIGHTS_FILE, without_owner};
+use blocks_manifest::{Block, Manifest, Side, without_owner};
 use blocks_registry::{
     Error as RegistryError, HubReference, Publication, Registry, RemoteBlock, Submission,
 };
@@ -125,13 +125,9 @@ impl Offer {
     /// A sound copy of just this, which spares the download.
     fn already_in(&self, registry: &Registry) -> Result<Option<Publication>> {
         let index = registry.index()?;
-        let is_this = |mut stored: Manifest| {
-            if self.is_draft() {
-                stored.version.clone_from(&self.manifest.version);
-                let blank = self.manifest.files[WEIGHTS_FILE].clone();
-                stored.files.insert(WEIGHTS_FILE.to_owned(), blank);
-            }
-            stored == self.manifest
+        let is_this = |stored: Manifest| match &*self.content {
+            Content::Checkpoint(_, draft) => draft.describes(stored),
+            _ => stored == self.manifest,
         };
         let newest = index.resolve(&self.manifest.name, None);
         let release = (index.versions(&self.manifest.name))

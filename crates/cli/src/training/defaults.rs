@@ -57,7 +57,7 @@ fn learning_rate(task: Task, optimizer: OptimizerKind, blueprint: &Blueprint) ->
     let rate_at_tiny = match (optimizer, task) {
         // Stacks with their norms after each sublayer, such as BERT's, stand the least.
         (_, Task::Adapting) if stacks.iter().any(|it| it.norm_place == NormPlace::Post) => {
-            return 1e-4;
+            return 2e-4;
         }
         (_, Task::Adapting) => return 4e-4,
         (OptimizerKind::Adam, _) => 3e-3,

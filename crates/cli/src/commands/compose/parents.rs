@@ -2,9 +2,11 @@
 
 use anyhow::{Result, ensure};
 use blocks_manifest::{Block, Manifest, Parent};
+use blocks_model::Transformer;
 
 use super::halves::Wanted;
 use crate::resolve::Found;
+use crate::ui;
 use crate::workspace::Workspace;
 
 #[derive(Default)]
@@ -43,6 +45,28 @@ impl Parents {
             parents.blocks.push(block);
         }
         Ok(parents)
+    }
+
+    /// Where a parent is imported, makes the encoder about as loud as the decoder expects.
+    pub fn match_loudness(&self, model: &mut Transformer) -> Result<()> {
+        let imported = || {
+            self.manifests()
+                .filter_map(|parent| parent.imported.as_ref())
+        };
+        if imported().next().is_none() {
+            return Ok(());
+        }
+        let wanted = imported().find_map(|it| it.encoder_loudness);
+        let factor = model.set_loudness(wanted.unwrap_or(1.0))?;
+        if factor != 1.0 {
+            ui::status(
+                "Scaled",
+                format_args!(
+                    "the encoder's output by {factor:.2}, to the size that the decoder expects"
+                ),
+            );
+        }
+        Ok(())
     }
 
     pub fn blocks(&self) -> Vec<&Block> {

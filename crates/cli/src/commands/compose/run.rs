@@ -62,7 +62,11 @@ impl Composition {
             Init::Rnd2rnd => Parents::default(),
         };
         let mut model = self.stage.model(device, &parents.blocks())?;
-        let outcome = self.stage.train(&mut model, self.plan.next_budget())?;
+        let budget = self.plan.next_budget();
+        if budget.steps > 0 {
+            parents.match_loudness(&mut model)?;
+        }
+        let outcome = self.stage.train(&mut model, budget)?;
         let source_use = source_use(&model, &self.stage.dev.pairs, outcome.best.loss)?;
         let translator = Translator {
             model,
