@@ -112,17 +112,18 @@ impl Args {
 
 pub fn run(mut args: Args, global: &Global) -> Result<()> {
     let started = Instant::now();
-    let workspace = match args.check {
-        true => Workspace::or_registry(global)?,
-        false => Workspace::find(global)?,
-    };
+    if args.check {
+        let parts = Parts::find(&mut args, &Workspace::or_registry(global)?, global)?;
+        return rehearse(parts.report(&args), None, &args, global);
+    }
+    let device = args.device.open()?;
+    let workspace = Workspace::find(global)?;
     let parts = Parts::find(&mut args, &workspace, global)?;
     // What the manifests at hand rule out is said before any text or weights are read.
     let report = parts.report(&args);
-    if args.check || report.is_fatal() {
+    if report.is_fatal() {
         return rehearse(report, None, &args, global);
     }
-    let device = args.device.open()?;
     if parts.need_no_text(&args)? {
         if args.dry_run {
             return rehearse(report, None, &args, global);
