@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use blocks_manifest::{Block, Manifest, Parent, Role, UNPUBLISHED, without_owner};
-use blocks_registry::{HubReference, best};
+use blocks_registry::{HubReference, Index, best};
 
 use crate::offer::{Offer, Wish};
 use crate::resolve::{Found, Resolved};
@@ -20,9 +20,8 @@ impl Workspace {
     }
 
     /// The digests that translators here and in the registry name as parents.
-    pub fn parent_digests(&self, local: &[Manifest]) -> Result<HashSet<String>> {
+    pub fn parent_digests(&self, local: &[Manifest], index: &Index) -> Result<HashSet<String>> {
         let mut parents: Vec<Parent> = local.iter().flat_map(|it| it.parents.clone()).collect();
-        let index = self.registry().index()?;
         for release in (index.releases().iter()).filter(|it| it.role == Role::Translator) {
             parents.extend(self.registry().open(release)?.manifest.parents);
         }
@@ -37,8 +36,8 @@ impl Workspace {
         };
         let (digest, index) = (block.manifest.digest(), self.registry().index()?);
         let local: Vec<_> = self.readable_blocks()?.map(|it| it.manifest).collect();
-        if index.releases().iter().any(|it| it.digest == digest)
-            || !self.parent_digests(&local)?.contains(&digest)
+        if index.with_digest(&digest).next().is_some()
+            || !self.parent_digests(&local, &index)?.contains(&digest)
             || block.verify().is_err()
         {
             return Ok(());
@@ -63,7 +62,7 @@ impl Workspace {
     /// The block with exactly the parent's content, wherever it is now.
     pub fn find_parent(&self, parent: &Parent, child: &Found) -> Result<Found> {
         let index = self.registry().index()?;
-        let twins = || (index.releases().iter()).filter(|it| it.digest == parent.digest);
+        let twins = || index.with_digest(&parent.digest);
         let recorded = twins().find(|it| it.label() == parent.label());
         if let Some(release) = recorded.or(best(twins())) {
             return Ok(Found::Here(self.published(release, "by its digest")?));

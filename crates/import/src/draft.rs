@@ -13,6 +13,7 @@ use blocks_model::{last_gain, loudness, tensors_of};
 use blocks_text::Tokenizer;
 
 use crate::checkpoint::CONFIG_FILE;
+use crate::tokenizer::embedding_rows;
 use crate::weights::Conversion;
 use crate::{Checkpoint, Error, Result, import_tokenizer};
 
@@ -86,11 +87,7 @@ impl Checkpoint {
     /// The rows of its token table, if the draft's tokenizer leaves over a tenth of them unused.
     /// Some models are made so; more often the tokenizer is cut short, or another model's.
     pub fn far_longer_table(&self, draft: &Draft) -> Option<usize> {
-        let own =
-            (draft.manifest.role == Role::Decoder).then(|| &self.config["decoder_vocab_size"]);
-        let rows = own
-            .and_then(|it| it.as_u64())
-            .or(self.config["vocab_size"].as_u64())? as usize;
+        let rows = embedding_rows(self, draft.manifest.role)?;
         (draft.tokenizer.size() < rows - rows / 10).then_some(rows)
     }
 

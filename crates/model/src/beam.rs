@@ -6,7 +6,7 @@ use blocks_kernels::{Candidate, Device, Dtype, Tensor, View};
 
 use crate::cache::{Cache, Query};
 use crate::output::most_logit_rows;
-use crate::{Error, Result, Transformer};
+use crate::{Error, Result, Transformer, transpose};
 
 #[derive(Debug, Clone, Copy)]
 pub struct SearchSettings {
@@ -283,19 +283,4 @@ fn transposed_copy(device: &Device, table: View) -> Result<Tensor> {
         device.blend(rest.take_cols(slice.rows()), 0.0, turned.view(), 1.0)?;
     }
     Ok(copy)
-}
-
-/// Works on bands of rows, so that both sides stay in cache.
-pub fn transpose(values: &[f32], cols: usize) -> Vec<f32> {
-    const BAND: usize = 16;
-    let rows = values.len() / cols;
-    let mut turned = vec![0.0; values.len()];
-    for (band, values) in values.chunks(BAND * cols).enumerate() {
-        for (col, turned) in turned.chunks_mut(rows).enumerate() {
-            for (turned, row) in turned[band * BAND..].iter_mut().zip(values.chunks(cols)) {
-                *turned = row[col];
-            }
-        }
-    }
-    turned
 }

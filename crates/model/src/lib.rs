@@ -14,9 +14,10 @@ mod parameters;
 mod sinusoids;
 mod stack;
 mod transformer;
+mod transpose;
 mod weights;
 
-pub use beam::{Search, SearchSettings, Translation, transpose};
+pub use beam::{Search, SearchSettings, Translation};
 pub use error::{Error, Result};
 pub use graph::{DropoutRates, Noise};
 pub use layout::{Layout, TensorKind, TensorSpec};
@@ -24,4 +25,5 @@ pub use loudness::{last_gain, loudness};
 pub use output::{Loss, LossSettings};
 pub use parameters::{Gradients, Parameters};
 pub use transformer::{Blueprint, Example, Transformer};
+pub use transpose::transpose;
 pub use weights::{check_tensors, tensors_of, write_weights};

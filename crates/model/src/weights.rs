@@ -78,12 +78,6 @@ impl Transformer {
         Ok(model)
     }
 
-    /// Takes every tensor of `block`, which must be just those that its role calls for.
-    pub fn take_weights(&mut self, block: &Block) -> Result<()> {
-        let mut file = open_parent(self.blueprint(), self.parameters.layout(), block)?;
-        (self.parameters).load(&mut file, |spec| holds(block.manifest.role, spec))
-    }
-
     /// Writes the tensors that a block of `role` holds, bound to their tokenizers.
     pub fn write_weights(&self, role: Role, path: &Path) -> io::Result<()> {
         let sides = self.blueprint().sides().into_iter();

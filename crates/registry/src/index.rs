@@ -146,6 +146,11 @@ impl Index {
             .filter(move |release| release.name == name)
     }
 
+    /// The releases that have this content, under any name.
+    pub fn with_digest<'a>(&'a self, digest: &str) -> impl Iterator<Item = &'a Release> {
+        (self.releases.iter()).filter(move |release| release.digest == digest)
+    }
+
     /// The newest release that meets `requirement`. A yanked one meets only its exact version.
     pub fn resolve(&self, name: &str, requirement: Option<&VersionReq>) -> Option<&Release> {
         let is_pinned = requirement.and_then(exact_version).is_some();

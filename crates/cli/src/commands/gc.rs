@@ -64,9 +64,9 @@ fn unused_in_workspace(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let open = |name: &String| Ok(workspace.open_block(name)?.manifest);
     let names = workspace.block_names()?;
     let local: Vec<Manifest> = names.iter().map(open).collect::<Result<_>>()?;
-    let mut in_use: HashSet<_> = workspace.parent_digests(&local)?;
-    in_use.extend(local.iter().map(Manifest::digest));
     let index = workspace.registry().index()?;
+    let mut in_use: HashSet<_> = workspace.parent_digests(&local, &index)?;
+    in_use.extend(local.iter().map(Manifest::digest));
     in_use.extend(index.releases().iter().map(|it| it.digest.clone()));
 
     let mut unused = Vec::new();

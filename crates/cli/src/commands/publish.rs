@@ -61,7 +61,8 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         Ok(Remote::open(hub::connect("Uploading")?, repo)?)
     };
     let remote = args.to.as_deref().map(open).transpose()?;
-    let Some(block) = block_to_publish(&workspace, &args)? else {
+    let index = workspace.registry().index()?;
+    let Some(block) = block_to_publish(&workspace, &index, &args)? else {
         let outcome = json!({"name": args.name, "new": true, "dry_run": true});
         return if global.json {
             ui::print_json(&outcome)
@@ -71,7 +72,6 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     };
     check_contents(&block)?;
     let (registry, manifest) = (workspace.registry(), &block.manifest);
-    let index = registry.index()?;
     // What an earlier release let in stays publishable.
     if let (Some(license), None) = (&manifest.license, index.same_content(manifest)) {
         parse_license(license).with_context(|| format!("cannot publish {}", manifest.name))?;
@@ -174,7 +174,7 @@ fn upload(mut remote: Remote, block: &Block, public: bool) -> Result<Upload> {
 
 fn note_unpublished_parents(manifest: &Manifest, index: &Index) {
     for parent in &manifest.parents {
-        if index.releases().iter().all(|it| it.digest != parent.digest) && parent.source.is_none() {
+        if index.with_digest(&parent.digest).next().is_none() && parent.source.is_none() {
             ui::note(format_args!(
                 "its parent {} is not published; others need it only to compose the model again",
                 parent.label()
@@ -184,8 +184,8 @@ fn note_unpublished_parents(manifest: &Manifest, index: &Index) {
 }
 
 /// `None` where a dry run would have to train it first.
-fn block_to_publish(workspace: &Workspace, args: &Args) -> Result<Option<Block>> {
-    let (text, index) = (&args.name, workspace.registry().index()?);
+fn block_to_publish(workspace: &Workspace, index: &Index, args: &Args) -> Result<Option<Block>> {
+    let text = &args.name;
     let (name, requirement) = match Reference::of_block(text)? {
         Reference::Folder(dir) => return Ok(Some(Block::open(&dir)?)),
         Reference::Name { name, requirement } => (name, requirement),
@@ -194,19 +194,17 @@ fn block_to_publish(workspace: &Workspace, args: &Args) -> Result<Option<Block>>
         ),
     };
     let is_local = requirement.is_none() && Block::exists(&workspace.block_dir(&name));
+    let is_published = index.versions(&name).next().is_some();
     if is_local {
         workspace.open_block(&name).map(Some)
-    } else if args.to.is_some() && index.versions(&name).next().is_some() {
-        let mut block = workspace
-            .by_name(&name, requirement.as_ref(), &index)?
-            .block;
+    } else if args.to.is_some() && is_published {
+        let mut block = workspace.by_name(&name, requirement.as_ref(), index)?.block;
         // With no version asked for, it keeps its own unless the repository has given that away.
         if requirement.is_none() {
             block.manifest.version = UNPUBLISHED;
         }
         Ok(Some(block))
-    } else if requirement.is_none() && name.contains('/') && index.versions(&name).next().is_some()
-    {
+    } else if requirement.is_none() && name.contains('/') && is_published {
         bail!("{name} is in the registry already\nhint: `--to hf:OWNER/REPO` uploads it")
     } else if requirement.is_some() {
         bail!(

@@ -58,7 +58,7 @@ pub fn import_tokenizer(checkpoint: &Checkpoint, role: Role, language: &str) -> 
         .map_err(|cause| checkpoint.refusal(cause))
 }
 
-fn embedding_rows(checkpoint: &Checkpoint, role: Role) -> Option<usize> {
+pub(crate) fn embedding_rows(checkpoint: &Checkpoint, role: Role) -> Option<usize> {
     let config = &checkpoint.config;
     let has_own = role == Role::Decoder && config["share_encoder_decoder_embeddings"] == false;
     let own = config["decoder_vocab_size"].as_u64().filter(|_| has_own);

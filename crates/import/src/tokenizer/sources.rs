@@ -72,7 +72,7 @@ pub(super) fn read(checkpoint: &Checkpoint, options: &Options, role: Role) -> Re
         Class::Roberta | Class::Gpt2 => {
             let merges = read_merges(checkpoint, files[1])?;
             let table = read_table(checkpoint, file)?;
-            check_merges_suffice(checkpoint, files, &merges)?;
+            check_merges_suffice(checkpoint, files, table.tokens.len(), &merges)?;
             (byte_level(table, merges), steps::byte_level(options))
         }
         _ => {
@@ -167,11 +167,12 @@ fn read_lines(checkpoint: &Checkpoint, file: &str) -> Result<Model> {
 
 /// Each token but the bytes and a few special ones is made by a merge. With merges missing, text
 /// would still be encoded, into other ids than the model knows.
-fn check_merges_suffice(checkpoint: &Checkpoint, files: &[&str], merges: &Value) -> Result<()> {
-    let tokens = checkpoint
-        .json(files[0])?
-        .as_object()
-        .map_or(0, |it| it.len());
+fn check_merges_suffice(
+    checkpoint: &Checkpoint,
+    files: &[&str],
+    tokens: usize,
+    merges: &Value,
+) -> Result<()> {
     let merges = merges.as_array().map_or(0, Vec::len);
     if merges >= tokens.saturating_sub(256) * 3 / 4 {
         return Ok(());

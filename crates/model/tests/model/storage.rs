@@ -70,7 +70,16 @@ fn a_composed_model_has_each_blocks_tensors_bit_for_bit_and_new_ones_between() {
         Transformer::composed(&Device::cpu(), paper(layer), 3, &parents.each_ref()).unwrap();
     let mut overwritten = seeded(3);
     for parent in &parents {
-        overwritten.take_weights(parent).unwrap();
+        let mut file = blocks_manifest::WeightsFile::open(&parent.path(WEIGHTS_FILE)).unwrap();
+        let stored = |spec: &blocks_model::TensorSpec| {
+            let mut values = Vec::new();
+            let read = file.read_f32(&spec.name, |chunk| {
+                values.extend(chunk);
+                Ok::<_, blocks_manifest::Error>(())
+            });
+            read.ok().map(|()| values)
+        };
+        overwritten.parameters.assign(stored).unwrap();
     }
     assert_eq!(all_values(&composed), all_values(&overwritten));
     let origins = [("encoder.", 1), ("decoder.", 2), ("intermediate.", 3)]
