@@ -48,6 +48,37 @@ impl Sandbox {
         sandbox
     }
 
+    /// The task, with blocks for both languages.
+    pub fn with_blocks(steps: usize) -> Self {
+        let sandbox = Self::with_task();
+        for language in ["it", "de"] {
+            sandbox.ok(&format!(
+                "pretrain {language} --text data/train.it-de.{language} --max-steps {steps}"
+            ));
+        }
+        sandbox
+    }
+
+    /// The lines of the only log of a language or a translator.
+    pub fn metrics(&self, subject: &str) -> Vec<serde_json::Value> {
+        let runs = std::fs::read_dir(self.path("blocks/.runs"))
+            .unwrap()
+            .flatten();
+        let mut runs = runs.filter(|run| {
+            run.file_name()
+                .display()
+                .to_string()
+                .starts_with(&format!("{subject}."))
+        });
+        let (run, None) = (runs.next().unwrap(), runs.next()) else {
+            panic!("{subject} has several logs")
+        };
+        let text = std::fs::read_to_string(run.path().join("metrics.jsonl")).unwrap();
+        text.lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
     pub fn manifest(&self, name: &str) -> Manifest {
         Block::open(&self.path("blocks").join(name))
             .unwrap()

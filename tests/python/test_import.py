@@ -149,6 +149,43 @@ def test_families_and_widths_mix_and_learn_to_use_the_source(fresh):
     assert run["dev_loss_with_wrong_sources"] > run["dev_loss"] + 0.3
 
 
+def test_bert_as_a_decoder_equals_transformers_bert2bert(programs, fresh):
+    bert, tokenizer = small_models.write("bert-headless", fresh.root / "bert")
+    fresh.ok("pull ./bert --lang de")
+    fresh.ok("pull ./bert --lang en --name english")
+    halves = "--src local/bert-encoder --tgt english-encoder --init enc2enc"
+    fresh.ok(f"compose {halves} --data data/sample --max-steps 0 --beam 1 --name both")
+    ours = safetensors.torch.load_file(fresh.root / "blocks/both/model.safetensors")
+    decoder = tf.BertModel.from_pretrained(
+        fresh.root / "bert", is_decoder=True, add_cross_attention=True
+    )
+    for number, layer in enumerate(decoder.encoder.layer):
+        new, name = layer.crossattention, f"decoder.layers.{number}.cross_attention"
+        weights = [ours[f"{name}.{part}.weight"] for part in ("q", "kv", "output")]
+        linears = [new.self.query, new.self.key, new.self.value, new.output.dense]
+        for linear, weight in zip(linears, torch.cat(weights, 1).chunk(4, 1), strict=True):
+            linear.weight.data = weight.T
+
+    source, target = (tokenizer(line).input_ids for line in (SOURCES[0], TARGETS[0]))
+    memory = bert(torch.tensor([source])).last_hidden_state
+    hidden = decoder(torch.tensor([target[:-1]]), encoder_hidden_states=memory).last_hidden_state
+    expected = hidden[0] @ bert.embeddings.word_embeddings.weight[: len(tokenizer)].T
+    command = [programs["logits"], fresh.root / "blocks/both"]
+    pairs = json.dumps([(source[1:-1], target[1:-1])]).encode()
+    printed = bytearray(subprocess.check_output(command, input=pairs))
+    assert (torch.frombuffer(printed, dtype=torch.float32) - expected.flatten()).abs().max() < 1e-4
+
+
+@pytest.mark.parametrize("family", ["bert", "t5", "mbart"])
+def test_an_imported_encoder_learns_to_decode(fresh, family):
+    small_models.write(family, fresh.root / "model")
+    fresh.ok("pull ./model --lang en")
+    halves = "--src de --tgt local/model-encoder --init rnd2enc --il dense"
+    settings = "--max-steps 200 --batch-tokens 512 --learning-rate 0.005 --beam 1"
+    run = fresh.json(f"compose {halves} {settings}")
+    assert run["dev_loss_with_wrong_sources"] > run["dev_loss"] + 0.2
+
+
 def test_fine_tuning_starts_with_the_encoder_as_loud_as_the_decoders_own(fresh):
     bart, _ = small_models.write("bart", fresh.root / "bart")
     bert, _ = small_models.write("bert", fresh.root / "bert")

@@ -59,19 +59,24 @@ impl Workspace {
         Ok(names.filter_map(|name| self.open_block(&name).ok()))
     }
 
-    /// The block with exactly the parent's content, wherever it is now.
-    pub fn find_parent(&self, parent: &Parent, child: &Found) -> Result<Found> {
-        let index = self.registry().index()?;
+    /// The block with exactly the parent's content, if it is in the workspace or the registry.
+    pub fn parent_at_hand(&self, parent: &Parent, index: &Index) -> Result<Option<Resolved>> {
         let twins = || index.with_digest(&parent.digest);
         let recorded = twins().find(|it| it.label() == parent.label());
         if let Some(release) = recorded.or(best(twins())) {
-            return Ok(Found::Here(self.published(release, "by its digest")?));
+            return self.published(release, "by its digest").map(Some);
         }
         let kept = Block::open(&self.kept_parents_dir().join(&parent.digest));
         let mut blocks = self.readable_blocks()?.chain(kept);
-        if let Some(block) = blocks.find(|block| block.manifest.digest() == parent.digest) {
-            let why = "from this workspace, by its digest".to_owned();
-            return Ok(Found::Here(Resolved::unpublished(block, why)));
+        let block = blocks.find(|block| block.manifest.digest() == parent.digest);
+        let why = "from this workspace, by its digest".to_owned();
+        Ok(block.map(|block| Resolved::unpublished(block, why)))
+    }
+
+    /// The same, or its like on the Hub.
+    pub fn find_parent(&self, parent: &Parent, child: &Found) -> Result<Found> {
+        if let Some(resolved) = self.parent_at_hand(parent, &self.registry().index()?)? {
+            return Ok(Found::Here(resolved));
         }
         let missing = format!("{} (digest {:.12})", parent.label(), parent.digest);
         let Some(reference) = place_on_hub(parent, child)? else {
@@ -84,7 +89,7 @@ impl Workspace {
         let side = child.sides().find(|(role, _)| *role == parent.role);
         let languages = Vec::from_iter(side.map(|(_, side)| side.language.clone()));
         let wish = Wish {
-            role: Some(parent.role),
+            role: Some(child.role_of(parent)),
             languages: &languages,
             stem: None,
         };

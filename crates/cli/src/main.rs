@@ -2,15 +2,18 @@
 
 mod catalogue;
 mod commands;
+mod comparison;
 mod data;
 mod hub;
 mod inspect;
 mod lineage;
 mod offer;
 mod options;
+mod preset;
 mod recipe;
 mod reference;
 mod resolve;
+mod runs;
 mod training;
 mod translator;
 mod ui;
@@ -57,9 +60,13 @@ enum Command {
     /// Make a workspace, with recipes and the sample corpus
     Init(commands::init::Args),
     /// Train a language's encoder and decoder on its own text
-    Pretrain(commands::pretrain::Args),
+    Pretrain(Box<commands::pretrain::Args>),
     /// Join an encoder to a decoder, and fine-tune them into a translator
     Compose(Box<commands::compose::Args>),
+    /// Train a grid of translators, and compare them with a baseline
+    Sweep(commands::sweep::Args),
+    /// Write a page with the curves, tables and samples of a run or a sweep
+    Report(commands::report::Args),
     /// Translate text, line for line
     Translate(commands::translate::Args),
     /// Translate a test set, and score the result
@@ -90,8 +97,10 @@ fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let result = match command {
         Command::Init(args) => commands::init::run(args, &global),
-        Command::Pretrain(args) => commands::pretrain::run(args, &global),
+        Command::Pretrain(args) => commands::pretrain::run(*args, &global),
         Command::Compose(args) => commands::compose::run(*args, &global),
+        Command::Sweep(args) => commands::sweep::run(args, &global),
+        Command::Report(args) => commands::report::run(args, &global),
         Command::Translate(args) => commands::translate::run(args, &global),
         Command::Evaluate(args) => commands::evaluate::run(args, &global),
         Command::Score(args) => commands::score::run(args, &global),

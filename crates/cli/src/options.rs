@@ -11,9 +11,14 @@ use blocks_model::SearchSettings;
 use blocks_text::score::{self, BleuTokenizer};
 use blocks_train::OptimizerKind;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use serde::Deserialize;
 use strum::VariantNames;
 
+use crate::preset::Preset;
+use crate::workspace::Workspace;
+
 pub const MOST_BATCH_TOKENS: u64 = 1 << 22;
+pub const WIDEST_BEAM: u64 = 64;
 
 /// Parses one of a library enum's names, and lists them in help and errors.
 pub fn choice<T>() -> impl TypedValueParser<Value = T>
@@ -25,6 +30,11 @@ where
 
 pub fn count_within(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(range)
+}
+
+/// A number of steps, which a manifest's TOML must be able to hold.
+pub fn some_steps() -> RangedU64ValueParser {
+    RangedU64ValueParser::new().range(1..=i64::MAX as u64)
 }
 
 fn time_budget(text: &str) -> Result<Duration, String> {
@@ -70,12 +80,21 @@ impl DeviceArgs {
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct TrainArgs {
+    /// Named settings, such as `paper`, from manifests/presets/ or a .toml file; flags outrank them
+    #[arg(long = "preset", value_name = "NAME")]
+    pub preset_name: Option<String>,
+    /// Empty until [`Self::read_preset`].
+    #[arg(skip)]
+    pub preset: Preset,
     /// Time for the whole command, such as 10m [default: chosen from the data and the device]
     #[arg(long, value_name = "TIME", value_parser = time_budget)]
     pub max_time: Option<Duration>,
     /// Steps for each stage of training
     #[arg(long, value_name = "N")]
     pub max_steps: Option<u64>,
+    /// Passes over the text for each stage of training
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_epochs: Option<u32>,
     /// The shape of new blocks [default: the recipe's, or tiny]
     #[arg(long, value_parser = choice::<Size>())]
     pub size: Option<Size>,
@@ -88,6 +107,9 @@ pub struct TrainArgs {
     /// The peak learning rate [default: chosen from the shape and the optimiser]
     #[arg(long, value_name = "RATE", value_parser = fraction)]
     pub learning_rate: Option<f32>,
+    /// Use the paper's schedule, which peaks at this step [default: rise for a tenth of the run, then fall to zero]
+    #[arg(long, value_name = "N", value_parser = some_steps())]
+    pub warmup_steps: Option<u64>,
     /// On embeddings and sublayer outputs [default: chosen from the number of epochs]
     #[arg(long, value_name = "RATE", value_parser = fraction)]
     pub dropout: Option<f32>,
@@ -105,25 +127,35 @@ pub struct TrainArgs {
     pub force: bool,
 }
 
+impl TrainArgs {
+    pub fn read_preset(&mut self, workspace: &Workspace) -> Result<()> {
+        self.preset = Preset::read(Some(workspace), self.preset_name.as_deref())?;
+        Ok(())
+    }
+}
+
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Search")]
 pub struct SearchArgs {
-    /// Hypotheses kept for each sentence; 1 is greedy search
-    #[arg(long, value_name = "N", default_value_t = SearchSettings::default().beam, value_parser = count_within(1..=64))]
-    beam: usize,
+    /// Hypotheses kept for each sentence; 1 is greedy search [default: 4]
+    #[arg(long, value_name = "N", value_parser = count_within(1..=WIDEST_BEAM))]
+    beam: Option<usize>,
 }
 
 impl SearchArgs {
-    pub fn settings(self) -> SearchSettings {
+    pub fn settings(self, preset: &Preset) -> SearchSettings {
+        let (preset, usual) = (preset.search, SearchSettings::default());
         SearchSettings {
-            beam: self.beam,
-            ..SearchSettings::default()
+            beam: self.beam.or(preset.beam).unwrap_or(usual.beam),
+            length_penalty: preset.length_penalty.unwrap_or(usual.length_penalty),
+            extra_tokens: preset.extra_tokens.unwrap_or(usual.extra_tokens),
         }
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, clap::Args)]
+#[derive(Debug, Clone, Copy, Default, clap::Args, Deserialize)]
 #[command(next_help_heading = "Scoring")]
+#[serde(default, deny_unknown_fields)]
 pub struct ScoreArgs {
     /// How BLEU splits words [default: 13a, or zh for a model that writes Chinese]
     #[arg(long, value_name = "RULES", value_parser = choice::<BleuTokenizer>())]
@@ -136,6 +168,14 @@ pub struct ScoreArgs {
 impl ScoreArgs {
     pub fn names_tokenizer(self) -> bool {
         self.tokenize.is_some()
+    }
+
+    /// With the preset's choices where no flag is given.
+    pub fn or(self, preset: &Preset) -> Self {
+        Self {
+            tokenize: self.tokenize.or(preset.score.tokenize),
+            lowercase: self.lowercase || preset.score.lowercase,
+        }
     }
 
     pub fn options(self, language: Option<&str>) -> score::Options {

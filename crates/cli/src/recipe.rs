@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use blocks_manifest::{Role, Side, Size, Vocabulary};
 use blocks_text::{LearnedKind, Objective, Tokenizer};
 use serde::Deserialize;
 
 use crate::options::TrainArgs;
+use crate::preset::Preset;
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -31,12 +32,24 @@ pub struct VocabularyRecipe {
     pub size: Option<usize>,
 }
 
+impl VocabularyRecipe {
+    pub fn check(&self) -> Result<()> {
+        let (least, most) = VOCABULARY_SIZES.into_inner();
+        match self.size {
+            Some(size) if !VOCABULARY_SIZES.contains(&(size as u64)) => {
+                bail!("`vocabulary.size` is {size}; it must be from {least} to {most}")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Recipe {
-    /// A language with no recipe gets the defaults.
-    pub fn read(workspace: &Workspace, language: &str) -> Result<Self> {
+    /// A language with no recipe gets the defaults. A preset outranks it.
+    pub fn read(workspace: &Workspace, language: &str, preset: &Preset) -> Result<Self> {
         let path = workspace.recipe_path(language);
         let recipe = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             read => read.map_err(Into::into).and_then(|text| Self::parse(&text)),
         };
         let mut recipe = recipe
@@ -44,6 +57,9 @@ impl Recipe {
         for file in &mut recipe.text {
             *file = workspace.root().join(&file);
         }
+        recipe.size = preset.size.or(recipe.size);
+        recipe.objective = preset.objective.or(recipe.objective);
+        recipe.vocabulary = preset.vocabulary.clone().unwrap_or(recipe.vocabulary);
         Ok(recipe)
     }
 
@@ -91,13 +107,7 @@ impl Recipe {
 
     fn parse(text: &str) -> Result<Self> {
         let recipe: Self = toml::from_str(text)?;
-        if let Some(size) = recipe.vocabulary.size {
-            let (least, most) = VOCABULARY_SIZES.into_inner();
-            anyhow::ensure!(
-                VOCABULARY_SIZES.contains(&(size as u64)),
-                "`vocabulary.size` is {size}; it must be from {least} to {most}"
-            );
-        }
+        recipe.vocabulary.check()?;
         Ok(recipe)
     }
 }

@@ -10,8 +10,6 @@ use blocks_model::{Search, SearchSettings, Transformer};
 use blocks_text::score::{self, Score};
 use blocks_text::{Pair, Tokenizer};
 
-use crate::options::ScoreArgs;
-
 pub fn open_tokenizer(block: &Block, side: &Side) -> Result<Tokenizer> {
     read_tokenizer(&block.path(&side.vocabulary.file), side)
 }
@@ -74,18 +72,14 @@ impl Translator {
         &self,
         pairs: &[Pair],
         search: SearchSettings,
-        scoring: ScoreArgs,
+        scoring: score::Options,
     ) -> Result<(Vec<String>, Score)> {
         let (sources, references): (Vec<_>, Vec<_>) = pairs
             .iter()
             .map(|pair| (&pair.source, pair.target.clone()))
             .unzip();
         let translations = self.translate(&Search::new(&self.model, search)?, &sources)?;
-        let score = score::score(
-            &translations,
-            &references,
-            scoring.options(Some(self.languages()[1])),
-        );
+        let score = score::score(&translations, &references, scoring);
         Ok((translations, score))
     }
 }

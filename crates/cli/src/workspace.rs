@@ -57,6 +57,12 @@ impl Workspace {
         })
     }
 
+    /// For a command that changes its folder.
+    pub fn with_absolute_registry(mut self) -> Result<Self> {
+        self.registry = Registry::new(std::path::absolute(self.registry.root())?);
+        Ok(self)
+    }
+
     /// False where there is only a registry.
     pub fn exists(&self) -> bool {
         is_workspace(&self.root)

@@ -1,7 +1,4 @@
-//! The table of settings that drives the one Transformer, and the layer between two blocks.
-
-use std::fmt;
-use std::str::FromStr;
+//! The table of settings that drives the one Transformer.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
@@ -58,6 +55,18 @@ pub struct Decoding {
     /// What the output layer's input is multiplied by, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_scale: Option<f64>,
+}
+
+impl Decoding {
+    /// With the embeddings as the whole output layer.
+    pub(crate) fn tied(cross_width: usize) -> Self {
+        Self {
+            cross_width,
+            tied_output: true,
+            output_bias: false,
+            output_scale: None,
+        }
+    }
 }
 
 /// How T5 sorts the distance between two tokens into buckets, each with a learned bias a head.
@@ -173,73 +182,9 @@ impl Size {
     /// The cross-connection paper's decoder, at this size.
     pub fn decoder(self) -> Architecture {
         let stack = self.encoder();
-        let decoding = Decoding {
-            cross_width: stack.hidden,
-            tied_output: true,
-            output_bias: false,
-            output_scale: None,
-        };
         Architecture {
-            decoding: Some(decoding),
+            decoding: Some(Decoding::tied(stack.hidden)),
             ..stack
         }
-    }
-}
-
-/// What stands between the encoder's last layer and the decoder.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum Intermediate {
-    None,
-    /// A residual feed-forward sublayer with this filter width.
-    Ffn(usize),
-}
-
-impl Intermediate {
-    const WIDEST: usize = 65_536;
-
-    /// Whether it can join an encoder and a decoder of unequal widths.
-    pub fn projects(self) -> bool {
-        self != Self::None
-    }
-}
-
-impl FromStr for Intermediate {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text == "none" {
-            return Ok(Self::None);
-        }
-        match text.strip_prefix("ffn").map(str::parse) {
-            Some(Ok(filter @ 1..=Self::WIDEST)) => Ok(Self::Ffn(filter)),
-            _ => Err(format!(
-                "`{text}` is not an intermediate layer; choose `none`, or `ffnN` with N from 1 to {}, such as `ffn512`",
-                Self::WIDEST
-            )),
-        }
-    }
-}
-
-impl fmt::Display for Intermediate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::None => f.write_str("none"),
-            Self::Ffn(filter) => write!(f, "ffn{filter}"),
-        }
-    }
-}
-
-impl TryFrom<String> for Intermediate {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Intermediate> for String {
-    fn from(layer: Intermediate) -> Self {
-        layer.to_string()
     }
 }

@@ -1,6 +1,6 @@
 //! A block in words: the facts that its model card and `blocks info` both give.
 
-use crate::{Imported, Manifest, Role, Side};
+use crate::{Imported, Manifest, Part, Role, Side};
 
 impl Manifest {
     /// What a reader wants to know, as `(heading, text)` rows.
@@ -40,6 +40,10 @@ impl Manifest {
                 .as_ref()
                 .map(|init| format!(" from {init}"))
                 .unwrap_or_default();
+            let start = match run.random_cross_attention {
+                true => start + " with random cross-attention",
+                false => start,
+            };
             add(
                 "training",
                 format!(
@@ -52,6 +56,12 @@ impl Manifest {
                     run.dev_loss
                 ),
             );
+            if !run.frozen.is_empty() {
+                let parts = Vec::from_iter(run.frozen.iter().map(Part::to_string)).join(", ");
+                let span = (run.frozen_steps).map(|steps| format!("for the first {steps} steps"));
+                let span = span.as_deref().unwrap_or("throughout");
+                add("frozen", format!("{parts}, {span}"));
+            }
         }
         if let Some(scores) = self.scores.as_ref().filter(|_| !self.sample) {
             add(

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Error, Intermediate, Manifest, Result, Role, Side, same_language};
+use crate::{Error, Intermediate, Manifest, Origin, Result, Role, Side, same_language};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,6 +32,7 @@ pub struct Request<'a> {
     pub source_language: Option<&'a str>,
     pub target_language: Option<&'a str>,
     pub layer: Intermediate,
+    pub origin: Origin,
     /// Whether the run trains on the synthetic sample.
     pub sample_data: bool,
 }
@@ -60,8 +61,9 @@ pub fn check<'a>(
     };
     let source = encoder.and_then(|block| report.check_block(block, Role::Encoder, request));
     let target = decoder.and_then(|block| report.check_block(block, Role::Decoder, request));
-    if let Some(source) = source
-        && let Some(decoding) = target.and_then(|side| side.architecture.decoding.as_ref())
+    if let Some((source, target)) = source.zip(target)
+        && let decoder = request.origin.decoder(target, source, request.layer)
+        && let Some(decoding) = decoder.architecture.decoding
     {
         report.check_width(
             source.architecture.hidden,
@@ -109,19 +111,26 @@ impl Report {
         });
     }
 
-    /// Returns the block's side, if it has the role.
+    /// Returns the block's side, if it has the role that this half of the model calls for.
     fn check_block<'a>(
         &mut self,
         block: &'a Manifest,
-        role: Role,
+        half: Role,
         request: &Request,
     ) -> Option<&'a Side> {
         let label = block.label();
-        let (flag, wanted, side) = match role {
-            Role::Encoder => ("--src", request.source_language, &block.encoder),
-            _ => ("--tgt", request.target_language, &block.decoder),
+        let (flag, wanted) = match half {
+            Role::Encoder => ("--src", request.source_language),
+            _ => ("--tgt", request.target_language),
         };
-        let Some(side) = side.as_ref().filter(|_| block.role == role) else {
+        let role = request.origin.init.block_role(half);
+        let Some((_, side)) = block.sides().next().filter(|_| block.role == role) else {
+            let other_way = match (half, block.role) {
+                (Role::Decoder, Role::Encoder) => {
+                    "; `--init enc2enc` makes a decoder of an encoder"
+                }
+                _ => "",
+            };
             self.add(
                 Severity::Fatal,
                 "role",
@@ -130,12 +139,12 @@ impl Report {
                     block.role
                 ),
                 format!(
-                    "give `{flag}` a language, or a block that `blocks list` shows as `{role}`"
+                    "give `{flag}` a language, or a block that `blocks list` shows as `{role}`{other_way}"
                 ),
             );
             return None;
         };
-        self.passed.push(format!("role: {label} is the {role}"));
+        self.passed.push(format!("role: {label} is the {half}"));
 
         let language = &side.language;
         match wanted {
@@ -224,12 +233,18 @@ impl fmt::Display for Report {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Init;
     use crate::fixture::{decoder, encoder, translator};
 
     const IT_DE: Request = Request {
         source_language: Some("it"),
         target_language: Some("de-DE"),
         layer: Intermediate::None,
+        origin: Origin {
+            init: Init::Enc2dec,
+            random_cross_attention: false,
+            random_layer: false,
+        },
         sample_data: false,
     };
 
@@ -284,6 +299,25 @@ mod tests {
                 .to_string()
                 .contains("bridged by the layer\n    width: the encoder writes 768"),
             "{report}"
+        );
+    }
+
+    #[test]
+    fn new_cross_attention_reads_any_width_and_an_encoder_can_be_the_decoder() {
+        let request = |init: Init| Request {
+            origin: init.into(),
+            target_language: None,
+            ..IT_DE
+        };
+        assert!(fatal(&wide_encoder(), &decoder(), &request(Init::Enc2rnd)).is_empty());
+        assert!(fatal(&wide_encoder(), &encoder(), &request(Init::Enc2enc)).is_empty());
+        assert_eq!(
+            fatal(&wide_encoder(), &decoder(), &request(Init::Rnd2dec)),
+            ["width"]
+        );
+        assert_eq!(
+            fatal(&encoder(), &decoder(), &request(Init::Enc2enc)),
+            ["role"]
         );
     }
 

@@ -6,7 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{Architecture, Intermediate, Vocabulary};
+use crate::{Architecture, Init, Intermediate, Training, Vocabulary};
 
 /// The version of the folder format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -83,6 +83,13 @@ impl Manifest {
         }
     }
 
+    /// The role that a parent has as a block.
+    pub fn role_of(&self, parent: &Parent) -> Role {
+        let init = self.training.as_ref().and_then(|run| run.init.as_ref());
+        let init: Option<Init> = init.and_then(|init| init.parse().ok());
+        init.unwrap_or_default().block_role(parent.role)
+    }
+
     /// The bytes in all its listed files.
     pub fn size(&self) -> u64 {
         self.files
@@ -118,29 +125,6 @@ pub struct Side {
     pub architecture: Architecture,
 }
 
-/// How the weights came to be. It holds no path and no text.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Training {
-    /// `denoise`, `token-drop` or `translate`.
-    pub objective: String,
-    /// Which weights a translator took from its parents, such as `enc2dec`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub init: Option<String>,
-    pub optimizer: String,
-    pub learning_rate: f64,
-    pub dropout: f64,
-    pub batch_tokens: usize,
-    pub seed: u64,
-    pub steps: u64,
-    /// Target tokens, end tokens included.
-    pub tokens_seen: u64,
-    /// Cross-entropy a token on the dev set, in nats, without label smoothing.
-    pub dev_loss: f64,
-    /// The SHA-256 of each text as it was trained on, by its use: `text`, `source`, `target`.
-    pub data: BTreeMap<String, String>,
-}
-
 /// A checkpoint of another tool's. It holds no path.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -159,6 +143,7 @@ pub struct Imported {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Parent {
+    /// The half that it became. An encoder block can become a decoder.
     pub role: Role,
     pub name: String,
     pub version: Version,

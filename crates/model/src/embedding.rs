@@ -4,7 +4,7 @@ use blocks_kernels::Indices;
 use blocks_manifest::{Positions, Side};
 
 use crate::graph::{Graph, Value};
-use crate::layers::{Norm, drop_in_place};
+use crate::layers::{Norm, dropped};
 use crate::layout::Param;
 use crate::sinusoids::Sinusoids;
 use crate::{Layout, Result};
@@ -73,30 +73,16 @@ impl Embedding {
             )?;
             keep = 1.0;
         }
-        let sum = graph.record(sum, move |gradients, _, upstream| {
+        let is_trained = graph.trains_any(lookups.iter().map(|lookup| lookup.0));
+        let sum = graph.record(sum, is_trained, move |gradients, _, upstream| {
             for (table, ids, scale) in lookups {
-                device.embed_backward(gradients.of(table), upstream.view(), &ids, scale)?;
+                if let Some(of_table) = gradients.of(table) {
+                    device.embed_backward(of_table, upstream.view(), &ids, scale)?;
+                }
             }
             Ok(())
         });
         let embedded = Norm::forward_if(self.norm, graph, sum)?;
         dropped(graph, embedded)
     }
-}
-
-fn dropped(graph: &mut Graph, x: Value) -> Result<Value> {
-    let (device, dropout) = (
-        graph.device,
-        graph.dropout(x.cols(), |rates| rates.residual),
-    );
-    if !dropout.is_active() {
-        return Ok(x);
-    }
-    let mut out = device.activations(x.rows(), x.cols())?;
-    device.blend(out.view_mut(), 0.0, x.view(), 1.0)?;
-    drop_in_place(device, &mut out, dropout)?;
-    Ok(graph.record(out, move |_, _, mut upstream| {
-        drop_in_place(device, &mut upstream, dropout)?;
-        x.add_gradient(device, upstream)
-    }))
 }

@@ -1,13 +1,16 @@
 //! One forward pass, and the record of how to take gradients back through it.
 //!
 //! Each layer pushes its own backward step. A gradient is written by the first step that has one
-//! and added to in place by the others, so nothing is zeroed or summed apart.
+//! and added to in place by the others, so nothing is zeroed or summed apart. A value that no
+//! trained tensor leads to has no gradient and no backward step.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use blocks_kernels::{Device, Dropout, Tensor, View, ViewMut, derive_key};
 
+use crate::gradients::Places;
+use crate::layout::Param;
 use crate::{Blueprint, Example, Gradients, Parameters, Result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -50,15 +53,26 @@ pub(crate) struct Value(Rc<Node>);
 
 struct Node {
     tensor: Tensor,
+    needs_gradient: bool,
     gradient: RefCell<Option<Tensor>>,
 }
 
 impl Value {
+    /// One that needs no gradient.
     pub fn new(tensor: Tensor) -> Self {
+        Self::with_need(tensor, false)
+    }
+
+    fn with_need(tensor: Tensor, needs_gradient: bool) -> Self {
         Self(Rc::new(Node {
             tensor,
+            needs_gradient,
             gradient: RefCell::new(None),
         }))
+    }
+
+    pub fn needs_gradient(&self) -> bool {
+        self.0.needs_gradient
     }
 
     pub fn view(&self) -> View<'_> {
@@ -94,6 +108,7 @@ impl Value {
 
     pub fn add_gradient(&self, device: &Device, gradient: Tensor) -> Result<()> {
         match &mut *self.0.gradient.borrow_mut() {
+            _ if !self.needs_gradient() => {}
             Some(so_far) => device.blend(so_far.view_mut(), 1.0, gradient.view(), 1.0)?,
             empty => *empty = Some(gradient),
         }
@@ -110,26 +125,25 @@ pub(crate) struct Graph<'m> {
     masks_drawn: u64,
     /// Whether rows are now target tokens.
     pub in_decoder: bool,
-    /// `None` when no gradients are wanted; values are then freed as soon as they are used.
-    tape: Option<Vec<Step<'m>>>,
+    trained: Places,
+    /// It keeps values alive; those with no step on it are freed as soon as they are used.
+    tape: Vec<Step<'m>>,
 }
 
 impl<'m> Graph<'m> {
     pub fn inference(parameters: &'m Parameters) -> Self {
-        Self {
-            tape: None,
-            ..Self::training(parameters, Noise::default())
-        }
+        Self::training(parameters, Noise::default(), Places::default())
     }
 
-    pub fn training(parameters: &'m Parameters, noise: Noise) -> Self {
+    pub fn training(parameters: &'m Parameters, noise: Noise, trained: Places) -> Self {
         Self {
             parameters,
             device: parameters.device(),
             noise,
             masks_drawn: 0,
             in_decoder: false,
-            tape: Some(Vec::new()),
+            trained,
+            tape: Vec::new(),
         }
     }
 
@@ -141,16 +155,22 @@ impl<'m> Graph<'m> {
         Dropout::new(rate(self.noise.rates), key).skip(first_row * units)
     }
 
-    /// Wraps an operation's result. `backward` later gets it again, with its gradient.
+    pub fn trains_any(&self, params: impl IntoIterator<Item = Param>) -> bool {
+        (params.into_iter()).any(|param| self.trained.of(param).is_some())
+    }
+
+    /// Wraps an operation's result. If an input `needs_gradient`, `backward` later gets the result
+    /// again, with its own gradient.
     pub fn record(
         &mut self,
         output: Tensor,
+        needs_gradient: bool,
         backward: impl FnOnce(&mut Gradients, View, Tensor) -> Result<()> + 'm,
     ) -> Value {
-        let output = Value::new(output);
-        if let Some(tape) = &mut self.tape {
+        let output = Value::with_need(output, needs_gradient);
+        if needs_gradient {
             let output = output.clone();
-            tape.push(Box::new(move |gradients| {
+            self.tape.push(Box::new(move |gradients| {
                 backward(gradients, output.view(), output.take_gradient())
             }));
         }
@@ -158,7 +178,9 @@ impl<'m> Graph<'m> {
     }
 
     pub fn backward(self, gradients: &mut Gradients) -> Result<()> {
-        let steps = self.tape.into_iter().flatten();
-        steps.rev().try_for_each(|step| step(gradients))
+        self.tape
+            .into_iter()
+            .rev()
+            .try_for_each(|step| step(gradients))
     }
 }

@@ -13,6 +13,12 @@ use crate::Result;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Param(usize);
 
+impl Param {
+    pub fn number(self) -> usize {
+        self.0
+    }
+}
+
 /// The order is that of the flat buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TensorKind {
@@ -27,8 +33,17 @@ pub enum TensorKind {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Init {
     Constant(f32),
-    Normal { deviation: f32 },
-    Uniform { bound: f32 },
+    Normal {
+        deviation: f32,
+    },
+    Uniform {
+        bound: f32,
+    },
+    /// This on the diagonal and zero elsewhere; or `Uniform`, where random values are asked for.
+    Neutral {
+        diagonal: f32,
+        bound: f32,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -39,7 +54,8 @@ pub struct TensorSpec {
     pub cols: usize,
     /// Elements before it in the flat buffer.
     pub offset: usize,
-    pub(crate) init: Init,
+    pub(crate) param: Param,
+    init: Init,
 }
 
 impl TensorSpec {
@@ -58,12 +74,29 @@ impl TensorSpec {
     /// What a new model starts with. It depends on the seed and the tensor, not on the rest of
     /// the model.
     pub fn initial_values(&self, seed: u64) -> Vec<f32> {
+        let Init::Neutral { diagonal, .. } = self.init else {
+            return self.random_values(seed);
+        };
+        let value = |at| {
+            if at / self.cols == at % self.cols {
+                diagonal
+            } else {
+                0.0
+            }
+        };
+        (0..self.elements()).map(value).collect()
+    }
+
+    /// The same, with nothing made to leave its input as it is.
+    pub(crate) fn random_values(&self, seed: u64) -> Vec<f32> {
         let key = (self.name.bytes()).fold(seed, |key, byte| derive_key(key, byte.into()));
         let mut random = ChaCha8Rng::seed_from_u64(key);
         let draw = |_| match self.init {
             Init::Constant(value) => value,
             Init::Normal { deviation } => deviation * random.sample::<f32, _>(StandardNormal),
-            Init::Uniform { bound } => random.random_range(-bound..bound),
+            Init::Uniform { bound } | Init::Neutral { bound, .. } => {
+                random.random_range(-bound..bound)
+            }
         };
         (0..self.elements()).map(draw).collect()
     }
@@ -72,6 +105,13 @@ impl TensorSpec {
     fn span(&self) -> usize {
         self.elements().next_multiple_of(64)
     }
+}
+
+/// Tensors of one kind that are neighbours in the flat buffer.
+#[derive(Debug, Clone)]
+pub struct Stretch {
+    pub range: Range<usize>,
+    pub tensors: Vec<TensorSpec>,
 }
 
 #[derive(Debug, Clone)]
@@ -86,14 +126,27 @@ impl Layout {
             tensors: Vec::new(),
         };
         let built = add_all(&mut layout)?;
-        let mut by_kind: Vec<_> = layout.tensors.iter_mut().collect();
-        by_kind.sort_by_key(|tensor| tensor.kind);
-        let mut end = 0;
-        for tensor in by_kind {
-            tensor.offset = end;
-            end += tensor.span();
+        let (offsets, _) = layout.pack(|_| true);
+        for (tensor, offset) in layout.tensors.iter_mut().zip(offsets.into_iter().flatten()) {
+            tensor.offset = offset;
         }
         Ok((built, layout))
+    }
+
+    fn in_buffer_order(&self, chosen: impl Fn(&TensorSpec) -> bool) -> Vec<&TensorSpec> {
+        let mut tensors: Vec<_> = self.tensors.iter().filter(|spec| chosen(spec)).collect();
+        tensors.sort_by_key(|tensor| tensor.kind);
+        tensors
+    }
+
+    /// Each tensor's offset in a buffer of the `chosen` ones alone, and that buffer's length.
+    pub(crate) fn pack(&self, chosen: impl Fn(&TensorSpec) -> bool) -> (Vec<Option<usize>>, usize) {
+        let (mut offsets, mut end) = (vec![None; self.tensors.len()], 0);
+        for tensor in self.in_buffer_order(chosen) {
+            offsets[tensor.param.0] = Some(end);
+            end += tensor.span();
+        }
+        (offsets, end)
     }
 
     pub fn tensors(&self) -> &[TensorSpec] {
@@ -109,13 +162,16 @@ impl Layout {
         self.tensors.iter().map(TensorSpec::span).sum()
     }
 
-    /// Where all the tensors of a kind lie.
-    pub fn range_of(&self, kind: TensorKind) -> Range<usize> {
-        let spans = |wanted: &dyn Fn(TensorKind) -> bool| -> usize {
-            let tensors = self.tensors.iter().filter(|tensor| wanted(tensor.kind));
-            tensors.map(TensorSpec::span).sum()
+    /// The `chosen` tensors, in as few stretches as they allow.
+    pub fn stretches(&self, chosen: impl Fn(&TensorSpec) -> bool) -> Vec<Stretch> {
+        let end = |tensor: &TensorSpec| tensor.offset + tensor.span();
+        let stretch = |run: &[&TensorSpec]| Stretch {
+            range: run[0].offset..end(run[run.len() - 1]),
+            tensors: run.iter().copied().cloned().collect(),
         };
-        spans(&|other| other < kind)..spans(&|other| other <= kind)
+        let tensors = self.in_buffer_order(chosen);
+        let runs = tensors.chunk_by(|a, b| a.kind == b.kind && end(a) == b.offset);
+        runs.map(stretch).collect()
     }
 
     pub(crate) fn spec(&self, param: Param) -> &TensorSpec {
@@ -129,15 +185,17 @@ impl Layout {
         (rows, cols): (usize, usize),
         init: Init,
     ) -> Param {
+        let param = Param(self.tensors.len());
         self.tensors.push(TensorSpec {
             name,
             kind,
             rows,
             cols,
             offset: 0,
+            param,
             init,
         });
-        Param(self.tensors.len() - 1)
+        param
     }
 
     pub(crate) fn add_vector(&mut self, name: String, len: usize, value: f32) -> Param {

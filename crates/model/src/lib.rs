@@ -1,9 +1,12 @@
 //! One Transformer, driven by the manifest's architecture table, for training and for search.
 
+mod attention_maps;
 mod beam;
 mod cache;
+mod composing;
 mod embedding;
 mod error;
+mod gradients;
 mod graph;
 mod intermediate;
 mod layers;
@@ -17,13 +20,15 @@ mod transformer;
 mod transpose;
 mod weights;
 
+pub use attention_maps::AttentionMaps;
 pub use beam::{Search, SearchSettings, Translation};
 pub use error::{Error, Result};
+pub use gradients::Gradients;
 pub use graph::{DropoutRates, Noise};
-pub use layout::{Layout, TensorKind, TensorSpec};
+pub use layout::{Layout, Stretch, TensorKind, TensorSpec};
 pub use loudness::{last_gain, loudness};
 pub use output::{Loss, LossSettings};
-pub use parameters::{Gradients, Parameters};
+pub use parameters::Parameters;
 pub use transformer::{Blueprint, Example, Transformer};
 pub use transpose::transpose;
 pub use weights::{check_tensors, tensors_of, write_weights};

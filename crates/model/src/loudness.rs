@@ -3,8 +3,9 @@
 //! Encoders of different origin differ severalfold. Cross-attention that was trained on a quiet
 //! one saturates on a loud one, and fine-tuning is slow to recover from that.
 
-use blocks_manifest::{Architecture, NormPlace};
+use blocks_manifest::{Architecture, Intermediate, NormPlace};
 
+use crate::intermediate::DENSE;
 use crate::{Result, Transformer};
 
 /// The name of the gain that an encoder's values leave through, if there is one.
@@ -30,9 +31,17 @@ pub fn loudness(gain: &[f32]) -> f64 {
 }
 
 impl Transformer {
-    /// Scales the encoder's last norm to this [`loudness`], and returns the factor.
+    /// Scales the last norm before the decoder to this [`loudness`], and returns the factor.
     pub fn set_loudness(&mut self, wanted: f64) -> Result<f64> {
-        let Some(norm) = last_norm(&self.blueprint().encoder.architecture) else {
+        let (encoder, layer) = (
+            &self.blueprint().encoder.architecture,
+            self.blueprint().intermediate,
+        );
+        let norm = match layer {
+            Intermediate::Dense if !encoder.closing_norm => Some(format!("{DENSE}.norm")),
+            _ => last_norm(encoder),
+        };
+        let Some(norm) = norm else {
             return Ok(1.0);
         };
         let mut tensors = Vec::new();

@@ -129,24 +129,20 @@ impl Output {
             let Some((_, gradients)) = &mut training else {
                 continue;
             };
-            if let Some(bias) = self.bias {
+            if let Some(of_bias) = self.bias.and_then(|bias| gradients.of(bias)) {
                 let backward = EpilogueBackward {
                     upstream: None,
                     relu_output: None,
                     dropout: Dropout::NONE,
-                    bias_gradient: Some(gradients.of(bias)),
+                    bias_gradient: Some(of_bias),
                 };
                 device.epilogue_backward(logits.view_mut(), backward)?;
             }
             let (of_logits, of_inputs) = (logits.view(), of_x.view_mut().slice_rows(rows));
             device.matmul(of_inputs, 0.0, of_logits, weights.transposed(), self.scale)?;
-            device.matmul(
-                gradients.of(self.table),
-                1.0,
-                of_logits.transposed(),
-                inputs,
-                self.scale,
-            )?;
+            if let Some(of_table) = gradients.of(self.table) {
+                device.matmul(of_table, 1.0, of_logits.transposed(), inputs, self.scale)?;
+            }
         }
         if training.is_some() {
             x.add_gradient(device, of_x)?;

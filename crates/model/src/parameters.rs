@@ -1,4 +1,4 @@
-//! A model's weights and their gradients, each one flat buffer on a device.
+//! A model's weights: one flat buffer on a device.
 
 use blocks_kernels::{Device, Dtype, Tensor, View, ViewMut};
 use blocks_manifest::WeightsFile;
@@ -77,17 +77,22 @@ impl Parameters {
         })
     }
 
-    /// Replaces every `wanted` tensor with the file's, whose shapes have been checked.
+    /// Replaces every tensor for which `stored_as` names one in the file, whose shapes have been
+    /// checked. Of a stored table with more rows, it takes the first.
     pub(crate) fn load(
         &mut self,
         file: &mut WeightsFile,
-        wanted: impl Fn(&TensorSpec) -> bool,
+        stored_as: impl Fn(&TensorSpec) -> Option<String>,
     ) -> Result<()> {
         let device = self.device.clone();
         self.update(|layout, mut flat| {
-            for spec in layout.tensors().iter().filter(|spec| wanted(spec)) {
+            for spec in layout.tensors() {
+                let Some(name) = stored_as(spec) else {
+                    continue;
+                };
                 let mut rest = flat.reborrow().matrix_at(spec.offset, 1, spec.elements());
-                file.read_f32(&spec.name, |values| -> Result<()> {
+                file.read_f32(&name, |values| -> Result<()> {
+                    let values = &values[..values.len().min(rest.cols())];
                     Ok(device.write(rest.take_cols(values.len()), values)?)
                 })?;
             }
@@ -103,53 +108,5 @@ impl Parameters {
     pub(crate) fn operand(&self, param: Param) -> View<'_> {
         let flat = self.rounded.as_ref().unwrap_or(&self.master);
         window(flat.view(), self.layout.spec(param))
-    }
-}
-
-/// Backward passes add to these, so a batch may come in several parts.
-pub struct Gradients {
-    layout: Layout,
-    flat: Tensor,
-}
-
-impl Gradients {
-    pub fn zeros(parameters: &Parameters) -> Result<Self> {
-        Ok(Self {
-            layout: parameters.layout.clone(),
-            flat: parameters.device.zeros(1, parameters.layout.flat_len())?,
-        })
-    }
-
-    /// `[1, flat_len]` in f32, laid out as the weights are.
-    pub fn flat(&self) -> View<'_> {
-        self.flat.view()
-    }
-
-    pub fn flat_mut(&mut self) -> ViewMut<'_> {
-        self.flat.view_mut()
-    }
-
-    pub fn view(&self, spec: &TensorSpec) -> View<'_> {
-        window(self.flat(), spec)
-    }
-
-    pub(crate) fn of(&mut self, param: Param) -> ViewMut<'_> {
-        window_mut(self.flat.view_mut(), self.layout.spec(param))
-    }
-
-    /// Two at once. `second` lies after `first`.
-    pub(crate) fn of_both(
-        &mut self,
-        first: Param,
-        second: Option<Param>,
-    ) -> (ViewMut<'_>, Option<ViewMut<'_>>) {
-        let (first, mut rest) = (self.layout.spec(first), self.flat.view_mut());
-        let cut = first.offset + first.elements();
-        let first = window_mut(rest.take_cols(cut), first);
-        let second = second.map(|param| self.layout.spec(param));
-        (
-            first,
-            second.map(|spec| rest.matrix_at(spec.offset - cut, spec.rows, spec.cols)),
-        )
     }
 }

@@ -5,7 +5,7 @@ use blocks_manifest::{Role, Side};
 use crate::embedding::Embedding;
 use crate::graph::{Graph, Value};
 use crate::layers::{
-    Attend, CrossAttention, FeedForward, Norm, PositionBias, SelfAttention, Start,
+    Attend, CrossAttention, FeedForward, Norm, PassBias, PositionBias, SelfAttention, Start,
 };
 use crate::{Layout, Result};
 
@@ -30,7 +30,7 @@ impl Stack {
         let layer = |number| {
             let name = format!("{role}.layers.{number}");
             Layer {
-                own: SelfAttention::new(layout, &name, stack),
+                own: SelfAttention::new(layout, &name, stack, Start::Random(1)),
                 cross: (stack.decoding.as_ref()).map(|decoding| {
                     CrossAttention::new(layout, &name, stack, decoding.cross_width)
                 }),
@@ -50,17 +50,20 @@ impl Stack {
         self.layers.iter().filter_map(|layer| layer.cross.as_ref())
     }
 
+    pub fn position_bias(&self, graph: &Graph, attend: &dyn Attend) -> Result<Option<PassBias>> {
+        let bias = self.position_bias.as_ref();
+        (bias.map(|bias| bias.for_pass(graph.device, attend.longest()))).transpose()
+    }
+
     pub fn run_layers(
         &self,
         graph: &mut Graph,
         mut x: Value,
         attend: &mut dyn Attend,
+        bias: Option<&PassBias>,
     ) -> Result<Value> {
-        let bias =
-            (self.position_bias.as_ref()).map(|bias| bias.for_pass(graph.device, attend.longest()));
-        let bias = bias.transpose()?;
         for (number, layer) in self.layers.iter().enumerate() {
-            x = layer.own.forward(graph, x, number, attend, bias.as_ref())?;
+            x = layer.own.forward(graph, x, number, attend, bias)?;
             if let Some(cross) = &layer.cross {
                 x = cross.forward(graph, x, number, attend)?;
             }

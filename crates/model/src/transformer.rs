@@ -106,10 +106,6 @@ pub struct Transformer {
 }
 
 impl Transformer {
-    pub fn random(device: &Device, blueprint: Blueprint, seed: u64) -> Result<Self> {
-        Self::composed(device, blueprint, seed, &[])
-    }
-
     pub fn zeros(device: &Device, blueprint: Blueprint) -> Result<Self> {
         let (network, layout) = Network::new(&blueprint)?;
         Ok(Self {
@@ -142,7 +138,7 @@ impl Transformer {
         settings: LossSettings,
         gradients: &mut Gradients,
     ) -> Result<Loss> {
-        let mut graph = Graph::training(&self.parameters, noise);
+        let mut graph = Graph::training(&self.parameters, noise, gradients.places.clone());
         let (hidden, targets) = self.forward(&mut graph, batch)?;
         let training = Some((settings, &mut *gradients));
         let losses = (self.network.output).losses(&self.parameters, &hidden, &targets, training)?;
@@ -172,20 +168,40 @@ impl Transformer {
 
     /// The decoder's last values, and the token that each row should predict.
     fn forward(&self, graph: &mut Graph, batch: &[Example]) -> Result<(Value, Vec<u32>)> {
-        let source = self.encode(graph, batch.iter().map(|example| example.0))?;
+        let mut packed = self.read_sources(graph, batch)?;
+        let sentences = packed.sentences.clone();
+        self.predict(graph, batch, &sentences, &mut packed)
+    }
+
+    /// Runs the encoder, and returns what the decoder attends to.
+    pub(crate) fn read_sources(&self, graph: &mut Graph, batch: &[Example]) -> Result<Packed> {
         let targets = batch.iter().map(|example| example.1);
-        let sentences = self.segments(targets.clone(), &self.blueprint.decoder)?;
+        Ok(Packed {
+            source: Some(self.encode(graph, batch.iter().map(|example| example.0))?),
+            sentences: self.segments(targets, &self.blueprint.decoder)?,
+        })
+    }
+
+    /// The decoder's half of [`Self::forward`].
+    pub(crate) fn predict(
+        &self,
+        graph: &mut Graph,
+        batch: &[Example],
+        sentences: &Segments,
+        attend: &mut dyn Attend,
+    ) -> Result<(Value, Vec<u32>)> {
+        let targets = batch.iter().map(|example| example.1);
         let special = self.blueprint.decoder.vocabulary.special;
         // The one place where targets are shifted.
         let inputs = (targets.clone())
             .flat_map(|target| [special.start].into_iter().chain(opened(target, special)));
         let inputs: Vec<u32> = inputs.collect();
-        let mut packed = Packed {
-            sentences: sentences.clone(),
-            source: Some(source),
-        };
-        let hidden = self.decode(graph, &inputs, positions(&sentences), &mut packed)?;
+        let hidden = self.decode(graph, &inputs, positions(sentences), attend)?;
         Ok((hidden, framed(targets, special)))
+    }
+
+    pub(crate) fn framed_sources<'a>(&self, sources: impl Iterator<Item = &'a [u32]>) -> Vec<u32> {
+        framed(sources, self.blueprint.encoder.vocabulary.special)
     }
 
     /// What the decoder reads, `[source tokens, cross width]`, and where each sentence lies in it.
@@ -200,14 +216,16 @@ impl Transformer {
             ..
         } = &self.network;
         let sentences = self.segments(sources.clone(), &self.blueprint.encoder)?;
-        let tokens = framed(sources, self.blueprint.encoder.vocabulary.special);
+        let tokens = self.framed_sources(sources);
         let x = (encoder.embedding).forward(graph, &tokens, positions(&sentences))?;
         let mut packed = Packed {
             sentences,
             source: None,
         };
-        let x = encoder.run_layers(graph, x, &mut packed)?;
-        Ok((intermediate.forward(graph, x, encoder)?, packed.sentences))
+        let bias = encoder.position_bias(graph, &packed)?;
+        let x = encoder.run_layers(graph, x, &mut packed, bias.as_ref())?;
+        let memory = intermediate.forward(graph, x, encoder, &mut packed, bias.as_ref())?;
+        Ok((memory, packed.sentences))
     }
 
     /// `[tokens, hidden]`, ready for the output layer.
@@ -221,7 +239,8 @@ impl Transformer {
         let decoder = &self.network.decoder;
         graph.in_decoder = true;
         let x = decoder.embedding.forward(graph, tokens, positions)?;
-        let x = decoder.run_layers(graph, x, attend)?;
+        let bias = decoder.position_bias(graph, attend)?;
+        let x = decoder.run_layers(graph, x, attend, bias.as_ref())?;
         decoder.close(graph, x)
     }
 

@@ -34,7 +34,7 @@ pub fn tensors_of(manifest: &Manifest) -> Result<Vec<TensorSpec>> {
 
 /// Refuses missing, extra, misshapen and non-F32 tensors. It reads the file's header alone.
 pub fn check_tensors(block: &Block) -> Result<()> {
-    open_with_tensors(block, &tensors_of(&block.manifest)?).map(drop)
+    open_checked(block).map(drop)
 }
 
 /// Writes the weights of a block with this manifest, bound to its tokenizers. `values` is asked
@@ -51,30 +51,11 @@ pub fn write_weights(
 impl Transformer {
     /// A composed model, whole.
     pub fn open(device: &Device, block: &Block) -> Result<Self> {
-        // A translator holds every tensor, so none is drawn from the seed.
-        Self::composed(device, blueprint_of(&block.manifest)?, 0, &[block])
-    }
-
-    /// A model with its parents' tensors, and new ones where no parent holds any. The parents'
-    /// files are checked before anything is allocated, so a manifest alone cannot exhaust memory.
-    pub fn composed(
-        device: &Device,
-        blueprint: Blueprint,
-        seed: u64,
-        parents: &[&Block],
-    ) -> Result<Self> {
-        let layout = blueprint.layout()?;
-        let files = (parents.iter()).map(|block| open_parent(&blueprint, &layout, block));
-        let files: Vec<_> = files.collect::<Result<_>>()?;
-        let roles = parents.iter().map(|block| block.manifest.role);
+        let blueprint = blueprint_of(&block.manifest)?;
+        block.check_tokenizers()?;
+        let mut file = open_checked(block)?;
         let mut model = Self::zeros(device, blueprint)?;
-        model.parameters.assign(|spec| {
-            let is_inherited = roles.clone().any(|role| holds(role, spec));
-            (!is_inherited).then(|| spec.initial_values(seed))
-        })?;
-        for (role, mut file) in roles.zip(files) {
-            model.parameters.load(&mut file, |spec| holds(role, spec))?;
-        }
+        (model.parameters).load(&mut file, |spec| Some(spec.name.clone()))?;
         Ok(model)
     }
 
@@ -102,38 +83,18 @@ fn blueprint_of(manifest: &Manifest) -> Result<Blueprint> {
     })
 }
 
-/// Whether a block of this role holds the tensor.
-fn holds(role: Role, spec: &TensorSpec) -> bool {
-    role == Role::Translator || spec.name.starts_with(&format!("{role}."))
-}
-
+/// The tensors of a model that a block of this role holds.
 fn held(role: Role, layout: &Layout) -> Vec<TensorSpec> {
+    let holds = |name: &str| role == Role::Translator || name.starts_with(&format!("{role}."));
     let specs = layout.tensors().iter();
-    specs.filter(|spec| holds(role, spec)).cloned().collect()
+    specs.filter(|spec| holds(&spec.name)).cloned().collect()
 }
 
-/// The weights of a block that a model of this blueprint and layout can take.
-fn open_parent(blueprint: &Blueprint, layout: &Layout, block: &Block) -> Result<WeightsFile> {
-    for (role, wanted) in blueprint.sides() {
-        let mut sides = block.manifest.sides();
-        if sides.any(|(its_role, side)| its_role == role && !interchangeable(side, wanted)) {
-            let block = block.manifest.label();
-            return Err(Error::OtherSide { block, role });
-        }
-    }
-    block.check_tokenizers()?;
-    open_with_tensors(block, &held(block.manifest.role, layout))
-}
-
-/// A translator keeps a block's tokenizer under another file name; nothing else may differ.
-fn interchangeable(a: &Side, b: &Side) -> bool {
-    a.architecture == b.architecture && a.vocabulary.sha256 == b.vocabulary.sha256
-}
-
-fn open_with_tensors(block: &Block, wanted: &[TensorSpec]) -> Result<WeightsFile> {
-    let path = block.path(WEIGHTS_FILE);
+/// A block's weights, if they are the tensors that its manifest calls for.
+pub(crate) fn open_checked(block: &Block) -> Result<WeightsFile> {
+    let (wanted, path) = (tensors_of(&block.manifest)?, block.path(WEIGHTS_FILE));
     let file = WeightsFile::open(&path)?;
-    compare_tensors(&file, wanted).map_err(|fault| Error::Tensors { path, fault })?;
+    compare_tensors(&file, &wanted).map_err(|fault| Error::Tensors { path, fault })?;
     Ok(file)
 }
 

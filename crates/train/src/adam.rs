@@ -1,7 +1,5 @@
 //! Adam, with the cross-connection paper's constants.
 
-use std::ops::Range;
-
 use blocks_kernels::{AdamStep, Device, Result, Tensor, View, ViewMut};
 
 const BETA1: f32 = 0.9;
@@ -10,16 +8,14 @@ const EPSILON: f32 = 1e-9;
 
 /// The optimiser of one stretch of the flat weights.
 pub(crate) struct Adam {
-    range: Range<usize>,
     weight_decay: f32,
     moments: [Tensor; 2],
 }
 
 impl Adam {
-    pub fn new(device: &Device, range: Range<usize>, weight_decay: f32) -> Result<Self> {
+    pub fn new(device: &Device, len: usize, weight_decay: f32) -> Result<Self> {
         Ok(Self {
-            moments: [device.zeros(1, range.len())?, device.zeros(1, range.len())?],
-            range,
+            moments: [device.zeros(1, len)?, device.zeros(1, len)?],
             weight_decay,
         })
     }
@@ -42,14 +38,8 @@ impl Adam {
             epsilon: EPSILON,
             keep: 1.0 - rate * self.weight_decay,
         };
-        let weights = weights.matrix_at(self.range.start, 1, self.range.len());
         let moments = self.moments.each_mut().map(Tensor::view_mut);
-        device.adam(
-            weights,
-            moments,
-            gradients.slice_cols(self.range.clone()),
-            settings,
-        )
+        device.adam(weights, moments, gradients, settings)
     }
 }
 
@@ -64,7 +54,7 @@ mod tests {
         let (mut weights, mut gradients) =
             (device.zeros(1, 3).unwrap(), device.zeros(1, 3).unwrap());
         device.write(weights.view_mut(), &[1.0, -2.0, 0.5]).unwrap();
-        let mut adam = Adam::new(&device, 0..3, 0.1).unwrap();
+        let mut adam = Adam::new(&device, 3, 0.1).unwrap();
         for (step, values) in [(1, [0.3, -0.1, 0.0]), (2, [-0.2, -0.4, 0.05])] {
             device.write(gradients.view_mut(), &values).unwrap();
             adam.update(&device, weights.view_mut(), gradients.view(), 0.1, step)

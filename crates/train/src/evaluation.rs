@@ -1,34 +1,37 @@
 //! What a dev set says of a model.
 
 use blocks_model::{Loss, Search, SearchSettings, Transformer};
-use blocks_text::score::{self, score};
+use blocks_text::score::{self, Score, score};
 use blocks_text::{Batch, Tokenizer};
 
 use crate::Result;
 use crate::step::parts;
 
 /// A dev set, and how weights are judged on it.
+#[derive(Clone)]
 pub struct Dev {
     pub pairs: Batch,
-    /// With the target's tokenizer, weights are judged by their translations, and without it by
-    /// their loss. On a small bitext the loss turns up long before translations stop improving.
-    pub scored_with: Option<Tokenizer>,
+    /// With the target's tokenizer, the sources are translated and the translations scored.
+    pub scored_with: Option<(Tokenizer, score::Options)>,
+    /// Whether weights are judged by their loss even so. On a small bitext the loss turns up long
+    /// before translations stop improving.
+    pub prefers_low_loss: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Validation {
     pub loss: f64,
-    /// Of greedy translations.
+    /// Of greedy translations, as is BLEU.
     pub chrf: Option<f64>,
-}
-
-impl Validation {
-    pub(crate) fn beats(&self, other: &Self) -> bool {
-        (self.chrf, -self.loss) > (other.chrf, -other.loss)
-    }
+    pub bleu: Option<f64>,
 }
 
 impl Dev {
+    pub(crate) fn prefers(&self, one: &Validation, other: &Validation) -> bool {
+        let merit = |it: &Validation| (it.chrf.filter(|_| !self.prefers_low_loss), -it.loss);
+        merit(one) > merit(other)
+    }
+
     /// What a validation costs, as the tokens of training that take as long.
     pub(crate) fn cost(&self) -> f64 {
         // A forward pass is a third of a step, and greedy search about half.
@@ -42,16 +45,22 @@ impl Dev {
 
     pub(crate) fn validate(&self, model: &Transformer) -> Result<Validation> {
         let loss = dev_loss(model, &self.pairs)?;
-        let tokenizer = self.scored_with.as_ref().filter(|_| loss.is_finite());
-        let chrf = tokenizer.map(|tokenizer| greedy_chrf(model, &self.pairs, tokenizer));
+        let scoring = self.scored_with.as_ref().filter(|_| loss.is_finite());
+        let score = scoring.map(|scoring| greedy_score(model, &self.pairs, scoring));
+        let score = score.transpose()?;
         Ok(Validation {
             loss,
-            chrf: chrf.transpose()?,
+            chrf: score.as_ref().map(|score| score.chrf),
+            bleu: score.map(|score| score.bleu),
         })
     }
 }
 
-fn greedy_chrf(model: &Transformer, dev: &Batch, tokenizer: &Tokenizer) -> Result<f64> {
+fn greedy_score(
+    model: &Transformer,
+    dev: &Batch,
+    (tokenizer, options): &(Tokenizer, score::Options),
+) -> Result<Score> {
     let greedy = SearchSettings {
         beam: 1,
         ..SearchSettings::default()
@@ -67,7 +76,7 @@ fn greedy_chrf(model: &Transformer, dev: &Batch, tokenizer: &Tokenizer) -> Resul
         .iter()
         .map(|tokens| tokenizer.decode(tokens))
         .collect();
-    Ok(score(&hypotheses, &references, score::Options::default()).chrf)
+    Ok(score(&hypotheses, &references, *options))
 }
 
 /// Cross-entropy a target token, in nats, with no dropout or label smoothing.

@@ -12,8 +12,8 @@ mod step;
 
 pub use evaluation::{Dev, SourceUse, Validation, source_use};
 pub use run::{Observer, Outcome, Progress, Run};
-pub use schedule::Budget;
-pub use settings::{OptimizerKind, Settings};
+pub use schedule::{Budget, peak_rate};
+pub use settings::{Frozen, OptimizerKind, Settings};
 pub use speed::step_time;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,7 +1,7 @@
 //! Muon: momentum, with each matrix's update made nearly orthogonal.
 
 use blocks_kernels::{Device, Operand, Result, Tensor, ViewMut};
-use blocks_model::{Layout, TensorKind};
+use blocks_model::Stretch;
 
 const MOMENTUM: f32 = 0.95;
 const NEWTON_SCHULZ_STEPS: usize = 5;
@@ -10,48 +10,43 @@ const QUINTIC: [f32; 3] = [3.4445, -4.775, 2.0315];
 /// The size of an element's update, which matches Adam's so that the two share a learning rate.
 const UPDATE_SIZE: f32 = 0.2;
 
-/// The optimiser of the layers' matrices, which start the flat weights.
+/// The optimiser of one stretch of the layers' matrices.
 pub(crate) struct Muon {
     weight_decay: f32,
     momentum: Tensor,
 }
 
 impl Muon {
-    pub fn new(device: &Device, layout: &Layout, weight_decay: f32) -> Result<Self> {
+    pub fn new(device: &Device, len: usize, weight_decay: f32) -> Result<Self> {
         Ok(Self {
             weight_decay,
-            momentum: device.zeros(1, layout.range_of(TensorKind::Matrix).end)?,
+            momentum: device.zeros(1, len)?,
         })
     }
 
-    /// Uses up the matrices' gradients.
+    /// `directions` comes as the gradients, and is used up.
     pub fn update(
         &mut self,
         device: &Device,
-        layout: &Layout,
+        stretch: &Stretch,
         mut weights: ViewMut,
-        mut gradients: ViewMut,
+        mut directions: ViewMut,
         rate: f32,
     ) -> Result<()> {
-        let mut directions = gradients.take_cols(self.momentum.cols());
         device.blend(self.momentum.view_mut(), MOMENTUM, directions.view(), 1.0)?;
         // Nesterov's form: look one step ahead.
         device.blend(directions.reborrow(), 1.0, self.momentum.view(), MOMENTUM)?;
 
         let mut jobs = Vec::new();
-        let mut taken = 0;
-        for spec in layout
-            .tensors()
-            .iter()
-            .filter(|spec| spec.kind == TensorKind::Matrix)
-        {
+        let mut taken = stretch.range.start;
+        for spec in &stretch.tensors {
             let gap = spec.offset - taken;
             taken = spec.offset + spec.elements();
             let [weights, direction] = [
                 weights.take_cols(gap + spec.elements()),
                 directions.take_cols(gap + spec.elements()),
             ]
-            .map(|stretch| stretch.matrix_at(gap, spec.rows, spec.cols));
+            .map(|window| window.matrix_at(gap, spec.rows, spec.cols));
             jobs.push((weights, direction));
         }
         let keep = 1.0 - rate * self.weight_decay;

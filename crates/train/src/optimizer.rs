@@ -1,38 +1,60 @@
 //! From a batch's gradients to new weights.
 
-use blocks_model::{Gradients, Parameters, TensorKind};
+use blocks_model::{Gradients, Parameters, Stretch, TensorKind, TensorSpec};
 
 use crate::adam::Adam;
 use crate::muon::Muon;
 use crate::{OptimizerKind, Result, Settings};
 
 const LARGEST_GRADIENT_NORM: f32 = 1.0;
+/// Thawed weights have no moments yet, and a first step at the full rate would jolt them.
+const THAWING_STEPS: f32 = 50.0;
 
+enum Rule {
+    Adam(Adam),
+    Muon(Muon),
+}
+
+/// Neighbouring tensors that are updated together.
+struct Group {
+    stretch: Stretch,
+    rule: Rule,
+    /// The steps that were taken before these tensors began to train.
+    frozen_steps: u64,
+}
+
+/// It has state only for the tensors that it was given.
+#[derive(Default)]
 pub(crate) struct Optimizer {
-    muon: Option<Muon>,
-    adams: Vec<Adam>,
+    groups: Vec<Group>,
 }
 
 impl Optimizer {
-    pub fn new(parameters: &Parameters, settings: &Settings) -> Result<Self> {
-        let (device, layout, decay) = (
-            parameters.device(),
-            parameters.layout(),
-            settings.weight_decay,
-        );
-        let adam = |kind, decay| Adam::new(device, layout.range_of(kind), decay);
-        let mut adams = vec![
-            adam(TensorKind::Table, decay)?,
-            adam(TensorKind::Vector, 0.0)?,
-        ];
-        let muon = match settings.optimizer {
-            OptimizerKind::Muon => Some(Muon::new(device, layout, decay)?),
-            OptimizerKind::Adam => {
-                adams.push(adam(TensorKind::Matrix, decay)?);
-                None
-            }
-        };
-        Ok(Self { muon, adams })
+    /// Takes on the `chosen` tensors, after `steps_taken` steps.
+    pub fn admit(
+        &mut self,
+        parameters: &Parameters,
+        settings: &Settings,
+        chosen: impl Fn(&TensorSpec) -> bool,
+        steps_taken: u64,
+    ) -> Result<()> {
+        let (device, decay) = (parameters.device(), settings.weight_decay);
+        for stretch in parameters.layout().stretches(chosen) {
+            let len = stretch.range.len();
+            let rule = match (stretch.tensors[0].kind, settings.optimizer) {
+                (TensorKind::Matrix, OptimizerKind::Muon) => {
+                    Rule::Muon(Muon::new(device, len, decay)?)
+                }
+                (TensorKind::Vector, _) => Rule::Adam(Adam::new(device, len, 0.0)?),
+                _ => Rule::Adam(Adam::new(device, len, decay)?),
+            };
+            self.groups.push(Group {
+                stretch,
+                rule,
+                frozen_steps: steps_taken,
+            });
+        }
+        Ok(())
     }
 
     /// Leaves the gradients zero. `step` counts from one.
@@ -40,21 +62,31 @@ impl Optimizer {
         &mut self,
         parameters: &mut Parameters,
         gradients: &mut Gradients,
+        settings: &Settings,
         rate: f32,
         step: u64,
     ) -> Result<()> {
         let device = parameters.device().clone();
-        device.rescale_norm(
-            gradients.flat_mut(),
-            LARGEST_GRADIENT_NORM,
-            LARGEST_GRADIENT_NORM,
-        )?;
-        parameters.update(|layout, mut weights| {
-            for adam in &mut self.adams {
-                adam.update(&device, weights.reborrow(), gradients.flat(), rate, step)?;
-            }
-            if let Some(muon) = &mut self.muon {
-                muon.update(&device, layout, weights, gradients.flat_mut(), rate)?;
+        if settings.clips_gradient {
+            let largest = LARGEST_GRADIENT_NORM;
+            device.rescale_norm(gradients.flat_mut(), largest, largest)?;
+        }
+        parameters.update(|_, mut flat| {
+            for group in &mut self.groups {
+                let (stretch, own_step) = (&group.stretch, step - group.frozen_steps);
+                let rate = match group.frozen_steps {
+                    0 => rate,
+                    _ => rate * (own_step as f32 / THAWING_STEPS).min(1.0),
+                };
+                let weights =
+                    (flat.reborrow()).matrix_at(stretch.range.start, 1, stretch.range.len());
+                let gradients = gradients.along(stretch);
+                match &mut group.rule {
+                    Rule::Adam(adam) => {
+                        adam.update(&device, weights, gradients.view(), rate, own_step)
+                    }
+                    Rule::Muon(muon) => muon.update(&device, stretch, weights, gradients, rate),
+                }?;
             }
             Ok(())
         })?;

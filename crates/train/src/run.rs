@@ -6,7 +6,7 @@ use blocks_kernels::Tensor;
 use blocks_model::{Loss, Transformer};
 use blocks_text::{Batches, Dataset, Position};
 
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, inverse_square_root};
 use crate::step::Stepper;
 use crate::{Budget, Dev, Error, Result, Settings, Validation};
 
@@ -19,10 +19,18 @@ pub trait Observer {
     fn stepped(&mut self, progress: &Progress);
 }
 
+impl<A: Observer, B: Observer> Observer for (A, B) {
+    fn stepped(&mut self, progress: &Progress) {
+        self.0.stepped(progress);
+        self.1.stepped(progress);
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Progress {
     pub step: u64,
     pub planned_steps: u64,
+    pub learning_rate: f32,
     /// Of this step's batch.
     pub loss: Loss,
     /// Given after the steps that are validated.
@@ -72,7 +80,7 @@ struct State {
 pub struct Run<'a> {
     pub data: &'a Dataset,
     pub dev: &'a Dev,
-    pub settings: Settings,
+    pub settings: &'a Settings,
     pub budget: Budget,
     /// What a step is expected to take, until the run has timed its own.
     pub step_time: Duration,
@@ -81,7 +89,7 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// Leaves `model` with the weights that did best on the dev set.
     pub fn train(&self, model: &mut Transformer, observer: &mut dyn Observer) -> Result<Outcome> {
-        let (began, settings) = (Instant::now(), &self.settings);
+        let (began, settings) = (Instant::now(), self.settings);
         let mut batches = Batches::new(self.data, settings.seed, settings.batch_tokens);
         let mut state = State {
             schedule: Schedule::new(self.budget.steps),
@@ -99,8 +107,13 @@ impl Run<'_> {
         self.plan(&mut state, step_time);
         while !state.schedule.is_over() {
             let started = Instant::now();
-            let rate = settings.learning_rate * state.schedule.advance();
+            if settings.frozen.steps == Some(state.schedule.step) {
+                state.stepper.thaw(model, settings, state.schedule.step)?;
+            }
+            let linear = state.schedule.advance();
             let (step, batch) = (state.schedule.step, batches.take(&mut state.position));
+            let share = (settings.warmup_steps).map(|warmup| inverse_square_root(step, warmup));
+            let rate = settings.learning_rate * share.unwrap_or(linear);
             let loss = state.stepper.step(model, &batch, settings, rate, step)?;
             if !loss.smoothed.is_finite() {
                 return Err(Error::Diverged { step });
@@ -119,6 +132,7 @@ impl Run<'_> {
             observer.stepped(&Progress {
                 step,
                 planned_steps,
+                learning_rate: rate,
                 loss,
                 validation: validation.transpose()?,
                 target_tokens_per_s: speed(state.tokens_seen, in_steps),
@@ -174,14 +188,21 @@ impl Run<'_> {
         if !validation.loss.is_finite() {
             return Err(Error::Diverged { step });
         }
-        let is_best = (state.best.as_ref()).is_none_or(|best| validation.beats(&best.validation));
+        let is_best = (state.best.as_ref())
+            .is_none_or(|best| self.dev.prefers(&validation, &best.validation));
         let has_improved = is_best || validation.loss < state.lowest_loss;
         state.validated = state.schedule;
         state.lowest_loss = state.lowest_loss.min(validation.loss);
         state.setbacks = if has_improved { 0 } else { state.setbacks + 1 };
-        // Much of a run's gain comes as the rate falls, so it winds down instead of stopping dead.
-        let end = step + step.div_ceil(2);
-        if state.setbacks >= self.settings.patience && end < state.schedule.planned_steps {
+        let end = match self.settings.warmup_steps {
+            // Much of a run's gain comes as the rate falls, so it winds down instead of stopping dead.
+            None => step + step.div_ceil(2),
+            Some(_) => step,
+        };
+        let is_to_thaw = self.settings.frozen.steps.is_some_and(|last| step <= last);
+        if is_to_thaw {
+            state.setbacks = 0;
+        } else if state.setbacks >= self.settings.patience && end < state.schedule.planned_steps {
             state.schedule.planned_steps = *state.early_end.get_or_insert(end);
         }
         if is_best {

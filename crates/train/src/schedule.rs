@@ -44,6 +44,18 @@ impl Schedule {
     }
 }
 
+/// The share of the peak rate at a step, in the cross-connection paper's schedule: a straight rise,
+/// then a fall with the inverse square root of the step.
+pub(crate) fn inverse_square_root(step: u64, warmup_steps: u64) -> f32 {
+    let ratio = step as f64 / warmup_steps as f64;
+    ratio.min(ratio.sqrt().recip()) as f32
+}
+
+/// The peak of that schedule, from what the paper calls its initial learning rate.
+pub fn peak_rate(factor: f64, hidden: usize, warmup_steps: u64) -> f32 {
+    (factor / (hidden as f64 * warmup_steps as f64).sqrt()) as f32
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -60,6 +72,23 @@ mod tests {
         assert_eq!(rates.len(), 1000);
         for (step, expected) in [(0, 0.0), (50, 0.5), (100, 1.0), (550, 0.5), (999, 0.0)] {
             assert!((rates[step] - expected).abs() < 0.01, "step {step}");
+        }
+    }
+
+    /// Expected values are the paper's formula in Python, for its pre-training and its fine-tuning.
+    #[test]
+    fn the_papers_rate_rises_to_its_warmup_and_falls_as_the_root() {
+        for (factor, warmup, step, expected) in [
+            (2.0, 16_000, 1, 4.36732e-08),
+            (2.0, 16_000, 8_000, 3.49386e-04),
+            (2.0, 16_000, 16_000, 6.98771e-04),
+            (2.0, 16_000, 100_000, 2.79508e-04),
+            (0.5, 1_600, 400, 1.38107e-04),
+            (0.5, 1_600, 1_600, 5.52427e-04),
+            (0.5, 1_600, 30_000, 1.27578e-04),
+        ] {
+            let rate = peak_rate(factor, 512, warmup) * inverse_square_root(step, warmup);
+            assert!((rate / expected - 1.0).abs() < 1e-5, "step {step}: {rate}");
         }
     }
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use blocks_model::DropoutRates;
 use strum::{Display, EnumString, VariantNames};
 
@@ -10,11 +12,23 @@ pub enum OptimizerKind {
     Adam,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// Tensors that keep their values.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Frozen {
+    pub tensors: BTreeSet<String>,
+    /// After so many steps they train too. `None` for the whole run.
+    pub steps: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub optimizer: OptimizerKind,
     /// At the schedule's peak.
     pub learning_rate: f32,
+    /// With these the schedule is the paper's; without, it falls to zero with the budget.
+    pub warmup_steps: Option<u64>,
+    pub clips_gradient: bool,
+    pub frozen: Frozen,
     /// On matrices and tables, not on biases or norms.
     pub weight_decay: f32,
     pub dropout: DropoutRates,

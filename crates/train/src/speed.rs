@@ -21,6 +21,9 @@ pub fn step_time(
     const MOST_STEPS: u64 = 4;
     let mut model = Transformer::zeros(device, blueprint.clone())?;
     let mut stepper = Stepper::new(&model, settings)?;
+    if settings.frozen.steps.is_some() {
+        stepper.thaw(&model, settings, 0)?;
+    }
     let batch =
         Batches::new(data, settings.seed, settings.batch_tokens).take(&mut Position::default());
     let (began, mut fastest) = (Instant::now(), Duration::MAX);

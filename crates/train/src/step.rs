@@ -4,8 +4,10 @@
 //! On the CPU, parts run side by side in lanes, each with its own gradients. That keeps a
 //! sentence on one core, and is a fifth faster than splitting every operation among the cores.
 
+use std::collections::BTreeSet;
+
 use blocks_kernels::{Device, derive_key};
-use blocks_model::{Example, Gradients, Loss, LossSettings, Noise, Transformer};
+use blocks_model::{Example, Gradients, Loss, LossSettings, Noise, TensorSpec, Transformer};
 use blocks_text::Batch;
 
 use crate::optimizer::Optimizer;
@@ -33,6 +35,23 @@ pub(crate) fn parts<'a>(device: &Device, batch: &'a Batch, lanes: usize) -> Vec<
     parts
 }
 
+/// Zero gradients for each lane.
+fn lanes(
+    model: &Transformer,
+    settings: &Settings,
+    frozen: &BTreeSet<String>,
+) -> Result<Vec<Gradients>> {
+    let mut lanes = vec![Gradients::zeros(&model.parameters, frozen)?];
+    let bytes = lanes[0].flat().cols() * size_of::<f32>();
+    let count = (model.device().concurrent_jobs())
+        .min(settings.batch_tokens / SMALLEST_LANE)
+        .min(LANE_MEMORY / bytes.max(1));
+    while lanes.len() < count {
+        lanes.push(Gradients::zeros(&model.parameters, frozen)?);
+    }
+    Ok(lanes)
+}
+
 pub(crate) struct Stepper {
     /// One for each lane, and zero between steps.
     gradients: Vec<Gradients>,
@@ -41,17 +60,26 @@ pub(crate) struct Stepper {
 
 impl Stepper {
     pub fn new(model: &Transformer, settings: &Settings) -> Result<Self> {
-        let gradient_bytes = model.parameters.flat().cols() * size_of::<f32>();
-        let lanes = (model.device().concurrent_jobs())
-            .min(settings.batch_tokens / SMALLEST_LANE)
-            .min(LANE_MEMORY / gradient_bytes)
-            .max(1);
+        let (frozen, mut optimizer) = (&settings.frozen.tensors, Optimizer::default());
+        let is_trained = |spec: &TensorSpec| !frozen.contains(&spec.name);
+        optimizer.admit(&model.parameters, settings, is_trained, 0)?;
         Ok(Self {
-            gradients: (0..lanes)
-                .map(|_| Gradients::zeros(&model.parameters))
-                .collect::<Result<_, _>>()?,
-            optimizer: Optimizer::new(&model.parameters, settings)?,
+            gradients: lanes(model, settings, frozen)?,
+            optimizer,
         })
+    }
+
+    /// Lets the frozen tensors train from the next step on. The others keep their moments.
+    pub fn thaw(
+        &mut self,
+        model: &Transformer,
+        settings: &Settings,
+        steps_taken: u64,
+    ) -> Result<()> {
+        self.gradients.clear();
+        self.gradients = lanes(model, settings, &BTreeSet::new())?;
+        let was_frozen = |spec: &TensorSpec| settings.frozen.tensors.contains(&spec.name);
+        (self.optimizer).admit(&model.parameters, settings, was_frozen, steps_taken)
     }
 
     /// `step` counts from one.
@@ -97,7 +125,7 @@ impl Stepper {
             device.zero(other.flat_mut())?;
         }
         self.optimizer
-            .update(&mut model.parameters, total, rate, step)?;
+            .update(&mut model.parameters, total, settings, rate, step)?;
         Ok(loss)
     }
 }

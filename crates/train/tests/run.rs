@@ -49,7 +49,8 @@ impl Overfitting {
             data: Dataset::Parallel(pairs(&[("a", "abc"), ("b", "cde"), ("c", "efa")])),
             dev: Dev {
                 pairs: pairs(&[("a", "cde")]),
-                scored_with: by_chrf.then(|| tokenizer.clone()),
+                scored_with: Some((tokenizer.clone(), Default::default())),
+                prefers_low_loss: !by_chrf,
             },
             log: Log(Vec::new()),
         }
@@ -64,9 +65,12 @@ impl Overfitting {
         let run = Run {
             data: &self.data,
             dev: &self.dev,
-            settings: Settings {
+            settings: &Settings {
                 optimizer: OptimizerKind::Adam,
                 learning_rate,
+                warmup_steps: None,
+                clips_gradient: true,
+                frozen: Default::default(),
                 weight_decay: 0.0,
                 dropout: DropoutRates::default(),
                 label_smoothing: 0.0,
@@ -87,14 +91,14 @@ fn a_run_that_stops_improving_ends_early_with_its_best_weights() {
         let mut run = Overfitting::new(by_chrf);
         let outcome = run.train(200, None, 1e-3).unwrap();
         assert!(outcome.stopped_early && outcome.steps < 200, "{outcome:?}");
-        let rank = |(_, found): &&(u64, Validation)| (found.chrf, -found.loss);
+        let rank = |(_, found): &&(u64, Validation)| (found.chrf.filter(|_| by_chrf), -found.loss);
         let best = run
             .log
             .0
             .iter()
             .max_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap());
         assert_eq!(best, Some(&(outcome.best_step, outcome.best)));
-        assert!(outcome.best_step < outcome.steps && outcome.best.chrf.is_some() == by_chrf);
+        assert!(outcome.best_step < outcome.steps);
         assert_eq!(
             run.model.loss(&run.dev.pairs.pairs()).unwrap().mean(),
             outcome.best.loss

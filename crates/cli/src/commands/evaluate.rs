@@ -9,6 +9,7 @@ use blocks_text::Corpus;
 use super::score::print_score;
 use crate::data::{Seen, read_scored_pairs};
 use crate::options::{DeviceArgs, ScoreArgs, SearchArgs};
+use crate::preset::Preset;
 use crate::translator::Translator;
 use crate::workspace::Workspace;
 use crate::{Global, resolve, ui};
@@ -20,6 +21,9 @@ pub struct Args {
     /// A source and a reference file, or one tab-separated file
     #[arg(long, required = true, value_name = "FILE", num_args = 1..=2, action = clap::ArgAction::Set)]
     test: Vec<PathBuf>,
+    /// Search and score as this preset does, such as `paper`
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
     #[command(flatten)]
     scoring: ScoreArgs,
     #[command(flatten)]
@@ -30,6 +34,9 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let device = args.device.open()?;
+    // A model in a folder needs no workspace, and then nothing is known of what it has seen.
+    let workspace = Workspace::find(global).ok();
+    let preset = Preset::read(workspace.as_ref(), args.preset.as_deref())?;
     let block = resolve::find_translator(&args.model, global)?;
     let translator = Translator::open(&device, &block)?;
     let [source, target] = translator.languages();
@@ -39,9 +46,8 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
             "this model was trained on the synthetic sample, so its score says nothing about quality",
         );
     }
-    // A model in a folder needs no workspace, and then nothing is known of what it has seen.
-    if let Ok(workspace) = Workspace::find(global) {
-        Seen::by(&workspace, [&block.manifest])?.warn_of(&pairs, "test");
+    if let Some(workspace) = &workspace {
+        Seen::by(workspace, [&block.manifest])?.warn_of(&pairs, "test");
     }
     let writes_commas = (translator
         .model
@@ -60,6 +66,7 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         "Translating",
         format_args!("{count} sentences with {label} on {device}"),
     );
-    let (_, score) = translator.evaluate(&pairs, args.search.settings(), args.scoring)?;
+    let scoring = args.scoring.or(&preset).options(Some(target));
+    let (_, score) = translator.evaluate(&pairs, args.search.settings(&preset), scoring)?;
     print_score(&score, global)
 }

@@ -10,6 +10,7 @@ use indicatif::DecimalBytes;
 use serde_json::json;
 
 use crate::data::Seen;
+use crate::runs::Runs;
 use crate::training::Destination;
 use crate::workspace::Workspace;
 use crate::{Global, ui};
@@ -78,5 +79,6 @@ fn unused_in_workspace(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     for dir in [workspace.kept_parents_dir(), Seen::dir(workspace)] {
         unused.extend(Garbage::unused_in(&dir, &in_use)?);
     }
+    unused.extend(Runs::unused(workspace, &in_use)?);
     Ok(unused)
 }

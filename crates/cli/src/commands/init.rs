@@ -10,12 +10,13 @@ use serde_json::json;
 use crate::workspace::{BLOCKS_DIR, RECIPES_DIR, REGISTRY_DIR, SAMPLE_DIR};
 use crate::{Global, ui};
 
-static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../manifests");
+pub static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../manifests");
 static SAMPLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../data/sample");
 const BLOCKS_README: &[u8] = include_bytes!("../../../../blocks/README.md");
 const REGISTRY_README: &[u8] = include_bytes!("../../../../registry/README.md");
 const GITIGNORE: &str = "\
 *.safetensors
+*.report.html
 /blocks/*
 !/blocks/README.md
 /registry/*

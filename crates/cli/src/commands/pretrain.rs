@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use blocks_manifest::{Role, parse_language};
-use blocks_text::{LearnedKind, Objective};
+use blocks_text::{LearnedKind, Objective, read_lines};
 use serde::Serialize;
 
-use crate::data::Sources;
+use crate::data::{Sources, fingerprints};
 use crate::options::{DeviceArgs, TrainArgs, choice, count_within};
 use crate::recipe::{Recipe, VOCABULARY_SIZES};
 use crate::training::{Overwrite, Plan, Pretraining, PretrainingText, Summary, read_text};
@@ -26,6 +26,12 @@ pub struct Args {
     /// A folder with mono.LANG.txt, and with dev and test sets to keep out of training [default: data/]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Sentences that must not be trained on, such as a test set that lies elsewhere; repeatable
+    #[arg(long, value_name = "FILE")]
+    keep_out: Vec<PathBuf>,
+    /// Save only the halves that the language does not have yet
+    #[arg(long)]
+    only_missing: bool,
     /// What the model learns to do [default: the recipe's, or denoise]
     #[arg(long, value_name = "NAME", value_parser = choice::<Objective>())]
     objective: Option<Objective>,
@@ -61,11 +67,12 @@ pub struct Outcome {
 }
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
-    let outcome = make_blocks(
-        &Workspace::find(global)?,
-        args,
-        &[Role::Encoder, Role::Decoder],
-    )?;
+    let needed: &[Role] = if args.only_missing {
+        &[]
+    } else {
+        &[Role::Encoder, Role::Decoder]
+    };
+    let outcome = make_blocks(&Workspace::find(global)?, args, needed)?;
     let language = &outcome.language;
     ui::status(
         "Next",
@@ -80,10 +87,11 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
 }
 
 /// Writes the `needed` halves, and the other too if that replaces nothing.
-pub fn make_blocks(workspace: &Workspace, args: Args, needed: &[Role]) -> Result<Outcome> {
+pub fn make_blocks(workspace: &Workspace, mut args: Args, needed: &[Role]) -> Result<Outcome> {
     let (started, language) = (Instant::now(), parse_language(&args.language)?);
     let device = args.device.open()?;
-    let mut recipe = Recipe::read(workspace, &language)?;
+    args.training.read_preset(workspace)?;
+    let mut recipe = Recipe::read(workspace, &language, &args.training.preset)?;
     recipe.objective = args.objective.or(recipe.objective);
     recipe.vocabulary.kind = args.tokenizer.or(recipe.vocabulary.kind);
     recipe.vocabulary.size = args.vocab_size.or(recipe.vocabulary.size);
@@ -107,11 +115,15 @@ pub fn make_blocks(workspace: &Workspace, args: Args, needed: &[Role]) -> Result
     sources.announce();
     let overwrite = Overwrite::new(&args.training, sources.is_sample);
     let destinations = Pretraining::claim(workspace, &language, needed, overwrite)?;
-    let text = PretrainingText::new(
-        read_text(&files)?,
-        &sources.held_out(&language)?,
-        sources.is_sample,
+    ensure!(
+        !destinations.is_empty(),
+        "`{language}` already has both its blocks\nhint: leave out `--only-missing`"
     );
+    let mut held_out = sources.held_out(&language)?;
+    for file in &args.keep_out {
+        held_out.extend(fingerprints(read_lines(file)?.iter().map(String::as_str)));
+    }
+    let text = PretrainingText::new(read_text(&files)?, &held_out, sources.is_sample);
     let mut pretraining = Pretraining::prepare(&language, recipe, text, &args.training, &device)?;
 
     let stages = vec![&mut pretraining.stage];

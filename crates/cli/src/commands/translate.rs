@@ -10,6 +10,7 @@ use blocks_text::Lines;
 use serde_json::json;
 
 use crate::options::{DeviceArgs, SearchArgs};
+use crate::preset::Preset;
 use crate::translator::Translator;
 use crate::{Global, resolve, ui};
 
@@ -40,7 +41,7 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     std::thread::spawn(move || lines.try_for_each(|line| sender.send(line).ok()));
 
     let translator = Translator::open(&device, &block)?;
-    let search = Search::new(&translator.model, args.search.settings())?;
+    let search = Search::new(&translator.model, args.search.settings(&Preset::default()))?;
     if block.manifest.sample {
         ui::note("this model knows only the synthetic sample's few words");
     }

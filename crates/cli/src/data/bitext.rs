@@ -1,9 +1,7 @@
 //! A run's training, dev and test pairs.
 
-use std::path::PathBuf;
-
-use anyhow::{Result, bail, ensure};
-use blocks_text::{Corpus, Pair, Split};
+use anyhow::{Result, ensure};
+use blocks_text::{Corpus, Pair};
 
 use super::{BitextArgs, Fingerprints, Seen, Sources, dev_share, pair_fingerprints};
 use crate::ui;
@@ -37,38 +35,17 @@ impl Bitext {
         languages: [&str; 2],
         seen: &Seen,
     ) -> Result<Self> {
-        let [source, target] = languages;
-        let find = |split, files: &[PathBuf]| match files {
-            [] => sources.corpus(split, languages),
-            files => Ok(Some(Corpus::from_paths(files, source, target)?)),
-        };
-        let corpora = match args.train.0.as_slice() {
-            [] => vec![find(Split::Train, &[])?],
-            named => named
-                .iter()
-                .map(|files| find(Split::Train, files))
-                .collect::<Result<_>>()?,
-        };
+        let ([source, target], corpora) = (languages, args.corpora(sources, languages)?);
         let mut train = Vec::new();
-        for corpus in corpora {
-            let Some(corpus) = corpus else {
-                bail!(
-                    "no training pairs for {source}-{target} in {}\n\
-                     hint: pass `--train SOURCE TARGET`, or put train.{source}-{target}.{source} and train.{source}-{target}.{target} there",
-                    sources.describe()
-                );
-            };
+        for corpus in &corpora.train {
             train.extend(corpus.read()?);
         }
-        let read = |split, files| {
-            find(split, files)?
-                .as_ref()
-                .map_or(Ok(Vec::new()), read_scored_pairs)
-        };
+        let read =
+            |corpus: Option<Corpus>| corpus.as_ref().map_or(Ok(Vec::new()), read_scored_pairs);
         let mut bitext = Self {
             train,
-            dev: read(Split::Dev, &args.dev)?,
-            test: read(Split::Test, &args.test)?,
+            dev: read(corpora.dev)?,
+            test: read(corpora.test)?,
         };
 
         bitext.dev.retain(|pair| !has_blank_side(pair));
@@ -89,7 +66,31 @@ impl Bitext {
         if bitext.dev.is_empty() {
             bitext.hold_out_dev(seen)?;
         }
+        args.max_pairs
+            .into_iter()
+            .for_each(|most| bitext.cut_to(most));
         Ok(bitext)
+    }
+
+    /// Keeps the pairs with the lowest fingerprints: a random sample that depends on neither the
+    /// seed nor the direction, and that holds every smaller one.
+    fn cut_to(&mut self, most: usize) {
+        let count = self.train.len();
+        if most > count {
+            ui::warn(format_args!(
+                "`--max-pairs {most}` cuts nothing: there are only {count} training pairs"
+            ));
+        }
+        let keys = pair_fingerprints(&self.train)
+            .into_iter()
+            .map(|[a, b]| a.wrapping_add(b));
+        let mut ranked: Vec<_> = keys.zip(self.train.drain(..)).collect();
+        ranked.sort_by_key(|(key, _)| *key);
+        self.train = ranked
+            .into_iter()
+            .take(most)
+            .map(|(_, pair)| pair)
+            .collect();
     }
 
     /// The dev and test sentences, of both languages.

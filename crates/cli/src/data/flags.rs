@@ -2,7 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
+use blocks_text::{Corpus, Split};
 use clap::{ArgAction, ArgMatches, FromArgMatches};
+
+use super::Sources;
+use crate::options::count_within;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Data")]
@@ -11,18 +16,27 @@ pub struct BitextArgs {
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
     #[command(flatten)]
-    pub(super) train: TrainCorpora,
+    train: TrainCorpora,
     /// Validation pairs [default: held out of the training pairs]
     #[arg(long, value_name = "FILE", num_args = 1..=2, action = ArgAction::Set)]
-    pub(super) dev: Vec<PathBuf>,
+    dev: Vec<PathBuf>,
     /// Pairs to score the finished model on
     #[arg(long, value_name = "FILE", num_args = 1..=2, action = ArgAction::Set)]
-    pub(super) test: Vec<PathBuf>,
+    test: Vec<PathBuf>,
+    /// Train on a fixed random sample of this many pairs
+    #[arg(long, value_name = "N", value_parser = count_within(1..=u32::MAX.into()))]
+    pub max_pairs: Option<usize>,
+}
+
+pub struct Corpora {
+    pub train: Vec<Corpus>,
+    pub dev: Option<Corpus>,
+    pub test: Option<Corpus>,
 }
 
 /// The files of each `--train`, kept apart, which clap's derive cannot do.
 #[derive(Debug)]
-pub(super) struct TrainCorpora(pub Vec<Vec<PathBuf>>);
+struct TrainCorpora(Vec<Vec<PathBuf>>);
 
 impl clap::Args for TrainCorpora {
     fn augment_args(command: clap::Command) -> clap::Command {
@@ -58,6 +72,32 @@ impl FromArgMatches for TrainCorpora {
 }
 
 impl BitextArgs {
+    /// Those that the flags name; the others are found by name.
+    pub fn corpora(&self, sources: &Sources, languages: [&str; 2]) -> Result<Corpora> {
+        let [source, target] = languages;
+        let find = |split, files: &[PathBuf]| match files {
+            [] => sources.corpus(split, languages),
+            files => Ok(Some(Corpus::from_paths(files, source, target)?)),
+        };
+        let train = |files: &Vec<PathBuf>| {
+            find(Split::Train, files)?.with_context(|| {
+                format!(
+                    "no training pairs for {source}-{target} in {}\n\
+                     hint: pass `--train SOURCE TARGET`, or put train.{source}-{target}.{source} and train.{source}-{target}.{target} there",
+                    sources.describe()
+                )
+            })
+        };
+        Ok(Corpora {
+            train: match self.train.0.as_slice() {
+                [] => vec![train(&Vec::new())?],
+                named => named.iter().map(train).collect::<Result<_>>()?,
+            },
+            dev: find(Split::Dev, &self.dev)?,
+            test: find(Split::Test, &self.test)?,
+        })
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let train = self.train.0.iter().flatten();
         train

@@ -36,6 +36,12 @@ pub fn dev_share(count: usize) -> usize {
     (count / 10).clamp(1, 500)
 }
 
+pub fn announce_sample() {
+    crate::ui::note(
+        "this run uses the synthetic sample in data/sample: its scores say nothing about real text",
+    );
+}
+
 fn is_in_sample(workspace: &Workspace, path: &Path) -> bool {
     match (path.canonicalize(), workspace.sample_dir().canonicalize()) {
         (Ok(path), Ok(sample)) => path.starts_with(sample),
@@ -113,9 +119,7 @@ impl Sources {
 
     pub fn announce(&self) {
         if self.is_sample {
-            crate::ui::note(
-                "this run uses the synthetic sample in data/sample: its scores say nothing about real text",
-            );
+            announce_sample();
         }
     }
 

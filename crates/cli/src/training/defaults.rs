@@ -1,12 +1,15 @@
 //! The settings that a user did not give. `docs/benchmarks.md` has the runs that they were chosen by.
 
+use anyhow::Result;
 use blocks_kernels::Device;
 use blocks_manifest::NormPlace;
 use blocks_model::{Blueprint, DropoutRates};
 use blocks_text::Dataset;
-use blocks_train::{OptimizerKind, Settings};
+use blocks_train::{OptimizerKind, Settings, peak_rate};
 
+use super::Shape;
 use crate::options::TrainArgs;
+use crate::preset::StagePreset;
 
 pub const DEFAULT_SEED: u64 = 1;
 
@@ -16,19 +19,35 @@ pub enum Task {
     FineTuning,
     /// Fine-tuning with an imported block, which is far larger and has far more to lose.
     Adapting,
-    /// Translation, from random weights.
+    /// Translation, with random weights in one half or both.
     FromScratch,
 }
 
-/// With no dropout yet, which depends on how many steps there turn out to be time for.
+impl Task {
+    fn preset(self, args: &TrainArgs) -> StagePreset {
+        match self {
+            Self::Pretraining => args.preset.pretraining,
+            _ => args.preset.finetuning,
+        }
+    }
+
+    /// The dropout that a flag or the preset gives.
+    pub fn given_dropout(self, args: &TrainArgs) -> Option<f32> {
+        args.dropout.or(self.preset(args).dropout)
+    }
+}
+
+/// Flags, then the preset, then the defaults. The sublayers' dropout is not set yet, since it
+/// depends on how many steps there turn out to be time for.
 pub fn settings(
     task: Task,
     args: &TrainArgs,
     device: &Device,
-    blueprint: &Blueprint,
+    shape: &Shape,
     data: &Dataset,
-) -> Settings {
-    let optimizer = args.optimizer.unwrap_or(match task {
+) -> Result<Settings> {
+    let (preset, method, blueprint) = (task.preset(args), args.preset.method, &shape.blueprint);
+    let optimizer = args.optimizer.or(preset.optimizer).unwrap_or(match task {
         Task::Adapting => OptimizerKind::Adam,
         _ => OptimizerKind::Muon,
     });
@@ -38,18 +57,33 @@ pub fn settings(
         Task::Adapting => 384,
         _ => 2048,
     };
-    Settings {
+    let warmup_steps = args.warmup_steps.or(preset.warmup_steps);
+    let by_formula = (preset.rate_factor.zip(warmup_steps))
+        .map(|(factor, steps)| peak_rate(factor, widest(blueprint), steps));
+    let or = |given: Option<f64>, usual| given.unwrap_or(usual) as f32;
+    Ok(Settings {
         optimizer,
-        learning_rate: (args.learning_rate).unwrap_or(learning_rate(task, optimizer, blueprint)),
-        weight_decay: 0.1,
-        dropout: DropoutRates::default(),
-        label_smoothing: 0.1,
-        batch_tokens: args
-            .batch_tokens
+        learning_rate: (args.learning_rate.or(by_formula).or(preset.learning_rate))
+            .unwrap_or(learning_rate(task, optimizer, blueprint)),
+        warmup_steps,
+        clips_gradient: !method.unclipped,
+        frozen: shape.frozen()?,
+        weight_decay: or(method.weight_decay, 0.1),
+        dropout: DropoutRates {
+            residual: 0.0,
+            attention: or(method.attention_dropout, 0.0),
+            activation: or(method.activation_dropout, 0.0),
+        },
+        label_smoothing: or(method.label_smoothing, 0.1),
+        batch_tokens: (args.batch_tokens.or(preset.batch_tokens))
             .unwrap_or((data.size() / 32).clamp(256, largest_batch)),
         seed: args.seed.unwrap_or(DEFAULT_SEED),
         patience: args.patience.map_or(5, usize::from),
-    }
+    })
+}
+
+fn widest(blueprint: &Blueprint) -> usize {
+    (blueprint.encoder.architecture.hidden).max(blueprint.decoder.architecture.hidden)
 }
 
 fn learning_rate(task: Task, optimizer: OptimizerKind, blueprint: &Blueprint) -> f32 {
@@ -64,8 +98,7 @@ fn learning_rate(task: Task, optimizer: OptimizerKind, blueprint: &Blueprint) ->
         (OptimizerKind::Muon, Task::FineTuning) => 5e-3,
         (OptimizerKind::Muon, _) => 7e-3,
     };
-    let widest = stacks[0].hidden.max(stacks[1].hidden);
-    rate_at_tiny * 128.0 / widest.max(128) as f32
+    rate_at_tiny * 128.0 / widest(blueprint).max(128) as f32
 }
 
 /// The more often a run sees each sentence, the more it needs.

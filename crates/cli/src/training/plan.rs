@@ -24,9 +24,12 @@ struct Entry {
     stage: String,
     sentences: usize,
     parameters: usize,
+    frozen_parameters: usize,
+    frozen_steps: Option<u64>,
     optimizer: String,
     batch_tokens: usize,
     learning_rate: f32,
+    warmup_steps: Option<u64>,
     dropout: f32,
     steps: u64,
     expected_seconds: f64,
@@ -93,7 +96,10 @@ impl Entry {
     fn new(stage: &mut Stage, args: &TrainArgs, share: Option<Duration>) -> Result<Self> {
         let step_seconds = stage.step_time.as_secs_f64() * OVERHEAD;
         let steps_in = |time: Duration| (time.as_secs_f64() / step_seconds) as u64;
-        let (most_steps, most_time) = match (args.max_steps, share) {
+        let in_epochs = (args.max_epochs)
+            .map(|epochs| (f64::from(epochs) * stage.steps_an_epoch()).ceil() as u64);
+        let given_steps = args.max_steps.into_iter().chain(in_epochs).min();
+        let (most_steps, most_time) = match (given_steps, share) {
             (None, None) => {
                 let steps = defaults::steps(stage.task, stage.steps_an_epoch());
                 (
@@ -105,13 +111,21 @@ impl Entry {
         };
         let steps = most_time.map_or(most_steps, |time| steps_in(time).min(most_steps));
         let epochs = steps as f64 / stage.steps_an_epoch();
-        stage.settings.dropout.residual = args
-            .dropout
-            .unwrap_or(defaults::dropout(stage.task, epochs));
+        stage.settings.dropout.residual =
+            (stage.task.given_dropout(args)).unwrap_or(defaults::dropout(stage.task, epochs));
+        stage.warn_if_too_short(steps);
+        let (layout, frozen) = (stage.shape.blueprint.layout()?, &stage.settings.frozen);
+        let frozen_tensors = layout
+            .tensors()
+            .iter()
+            .filter(|spec| frozen.tensors.contains(&spec.name));
         Ok(Self {
             stage: format!("{} {}", stage.task.verb().to_lowercase(), stage.subject),
             sentences: stage.data.count(),
-            parameters: stage.blueprint.layout()?.parameter_count(),
+            parameters: layout.parameter_count(),
+            frozen_parameters: frozen_tensors.map(|spec| spec.elements()).sum(),
+            frozen_steps: frozen.steps,
+            warmup_steps: stage.settings.warmup_steps,
             optimizer: stage.settings.optimizer.to_string(),
             batch_tokens: stage.settings.batch_tokens,
             learning_rate: stage.settings.learning_rate,
@@ -149,6 +163,19 @@ impl fmt::Display for Plan {
                 stage.learning_rate,
                 stage.dropout,
             )?;
+            if let Some(steps) = stage.warmup_steps {
+                write!(f, "; the rate peaks at step {}", ui::count(steps))?;
+            }
+            if stage.frozen_parameters > 0 {
+                write!(
+                    f,
+                    "\n     {:.1}M parameters are frozen",
+                    stage.frozen_parameters as f64 / 1e6
+                )?;
+                if let Some(steps) = stage.frozen_steps {
+                    write!(f, " for {} steps", ui::count(steps))?;
+                }
+            }
         }
         Ok(())
     }

@@ -10,10 +10,11 @@ use blocks_model::Blueprint;
 use blocks_text::{Dataset, Noise, Objective, Sentences, Tokenizer, read_lines};
 use blocks_train::{Budget, Dev};
 
-use super::{Destination, Overwrite, Stage, Summary, Task, new_manifest};
+use super::{Destination, Overwrite, Shape, Stage, Summary, Task, new_manifest};
 use crate::data::{Fingerprints, Seen, dev_share, fingerprints, text_hash};
 use crate::options::TrainArgs;
 use crate::recipe::Recipe;
+use crate::runs::{Record, Run};
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -115,10 +116,18 @@ impl Pretraining {
         let dev = Dev {
             pairs: Dataset::Monolingual(dev, noise.clone()).fixed(),
             scored_with: None,
+            prefers_low_loss: true,
         };
         let data = (Dataset::Monolingual(train, noise), dev);
         Ok(Self {
-            stage: Stage::new(Task::Pretraining, language, blueprint, data, args, device)?,
+            stage: Stage::new(
+                Task::Pretraining,
+                language,
+                Shape::random(blueprint),
+                data,
+                args,
+                device,
+            )?,
             tokenizer,
             objective,
             license: args.license.clone().or(recipe.license),
@@ -135,7 +144,7 @@ impl Pretraining {
         Manifest {
             license: self.license.clone(),
             files: BTreeMap::from([(TOKENIZER_FILE.to_owned(), tokenizer)]),
-            ..new_manifest(&name, role, &self.stage.blueprint, self.is_sample)
+            ..new_manifest(&name, role, &self.stage.shape.blueprint, self.is_sample)
         }
     }
 
@@ -149,7 +158,7 @@ impl Pretraining {
     ) -> Result<(Summary, Vec<Block>)> {
         let data = ("text".to_owned(), self.text_hash.clone());
         let mut model = self.stage.model(device, &[])?;
-        let outcome = self.stage.train(&mut model, budget)?;
+        let (outcome, logs) = self.stage.train(workspace, &mut model, budget)?;
         let training = (self.stage).record(&outcome, self.objective.to_string(), [data].into());
         let save = |(role, destination): (Role, Destination)| {
             let manifest = Manifest {
@@ -160,10 +169,14 @@ impl Pretraining {
             self.seen.record(workspace, &block)?;
             Ok(block)
         };
-        Ok((
-            (&outcome).into(),
-            destinations.into_iter().map(save).collect::<Result<_>>()?,
-        ))
+        let blocks: Vec<Block> = destinations.into_iter().map(save).collect::<Result<_>>()?;
+        let record = Record {
+            digests: blocks.iter().map(|block| block.manifest.digest()).collect(),
+            training: (&outcome).into(),
+            scored: None,
+            baseline_of: None,
+        };
+        Ok((Run::finish(logs, record, &[])?.record.training, blocks))
     }
 
     /// Claims the `needed` halves of a language, and the other too if that replaces nothing.

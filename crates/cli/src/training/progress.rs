@@ -41,10 +41,13 @@ impl Observer for Reporter {
         (self.loss, self.validation) = (Some(loss), progress.validation.or(self.validation));
         let dev = match self.validation {
             None => String::new(),
-            Some(Validation { loss, chrf: None }) => format!(", dev {loss:.2}"),
+            Some(Validation {
+                loss, chrf: None, ..
+            }) => format!(", dev {loss:.2}"),
             Some(Validation {
                 loss,
                 chrf: Some(chrf),
+                ..
             }) => format!(", dev {loss:.2}, dev chrF {chrf:.1}"),
         };
         let speed = ui::count(progress.target_tokens_per_s as u64);

@@ -1,34 +1,39 @@
 //! One model trained on one dataset.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use blocks_kernels::Device;
-use blocks_manifest::{Block, Training};
-use blocks_model::{Blueprint, Transformer};
+use blocks_manifest::{Block, Method, Training};
+use blocks_model::Transformer;
 use blocks_text::Dataset;
 use blocks_train::{Budget, Dev, Outcome, Run, Settings, step_time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::Shape;
 use super::defaults::{self, Task};
 use super::progress::Reporter;
 use crate::options::TrainArgs;
+use crate::runs::{self, MetricsLog};
 use crate::ui;
+use crate::workspace::Workspace;
 
 pub struct Stage {
     pub task: Task,
     /// A language, or a translator's name.
     pub subject: String,
-    pub blueprint: Blueprint,
+    pub shape: Shape,
     pub data: Dataset,
     pub dev: Dev,
     pub settings: Settings,
     pub step_time: Duration,
+    method: Method,
 }
 
 /// What `--json` gives for a stage.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub steps: u64,
     pub seconds: f64,
@@ -36,6 +41,8 @@ pub struct Summary {
     pub dev_loss: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dev_chrf: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dev_bleu: Option<f64>,
     pub best_step: u64,
     pub stopped_early: bool,
 }
@@ -48,6 +55,7 @@ impl From<&Outcome> for Summary {
             target_tokens_per_s: outcome.target_tokens_per_s.round(),
             dev_loss: outcome.best.loss,
             dev_chrf: outcome.best.chrf,
+            dev_bleu: outcome.best.bleu,
             best_step: outcome.best_step,
             stopped_early: outcome.stopped_early,
         }
@@ -69,20 +77,21 @@ impl Stage {
     pub fn new(
         task: Task,
         subject: &str,
-        blueprint: Blueprint,
+        shape: Shape,
         (data, dev): (Dataset, Dev),
         args: &TrainArgs,
         device: &Device,
     ) -> Result<Self> {
-        let settings = defaults::settings(task, args, device, &blueprint, &data);
+        let settings = defaults::settings(task, args, device, &shape, &data)?;
         Ok(Self {
             task,
             subject: subject.to_owned(),
             step_time: match args.max_steps {
                 Some(0) => Duration::ZERO,
-                _ => step_time(device, &blueprint, &data, &settings)?,
+                _ => step_time(device, &shape.blueprint, &data, &settings)?,
             },
-            blueprint,
+            method: args.preset.method,
+            shape,
             data,
             dev,
             settings,
@@ -95,19 +104,61 @@ impl Stage {
 
     /// What no parent holds is random.
     pub fn model(&self, device: &Device, parents: &[&Block]) -> Result<Transformer> {
-        let (blueprint, seed) = (self.blueprint.clone(), self.settings.seed);
-        Ok(Transformer::composed(device, blueprint, seed, parents)?)
+        let (blueprint, seed) = (self.shape.blueprint.clone(), self.settings.seed);
+        Ok(Transformer::composed(
+            device,
+            blueprint,
+            self.shape.origin,
+            seed,
+            parents,
+        )?)
     }
 
-    pub fn train(&self, model: &mut Transformer, budget: Budget) -> Result<Outcome> {
+    /// Says if a run of so many steps would end before what its settings count on.
+    pub fn warn_if_too_short(&self, steps: u64) {
+        let milestones = [
+            (
+                self.settings.warmup_steps,
+                "the learning rate peaks",
+                "--warmup-steps",
+            ),
+            (
+                self.settings.frozen.steps,
+                "the frozen parts thaw",
+                "--freeze-steps",
+            ),
+        ];
+        for (step, event, flag) in milestones {
+            if let Some(step) = step.filter(|&step| steps > 0 && step > steps) {
+                let (subject, step) = (&self.subject, ui::count(step));
+                ui::warn(format_args!(
+                    "{subject} will end before {event} at step {step}; give it a larger budget, or lower `{flag}`"
+                ));
+            }
+        }
+    }
+
+    /// Also returns the folder of the run's logs.
+    pub fn train(
+        &self,
+        workspace: &Workspace,
+        model: &mut Transformer,
+        budget: Budget,
+    ) -> Result<(Outcome, PathBuf)> {
+        let logs = runs::Run::start(workspace, &self.subject)?;
+        let mut observers = (
+            Reporter::new(self.task.verb(), &self.subject),
+            MetricsLog::create(&logs)?,
+        );
         let run = Run {
             data: &self.data,
             dev: &self.dev,
-            settings: self.settings,
+            settings: &self.settings,
             budget,
             step_time: self.step_time,
         };
-        let outcome = run.train(model, &mut Reporter::new(self.task.verb(), &self.subject))?;
+        let outcome = run.train(model, &mut observers)?;
+        drop(observers);
         model.device().trim();
         let ending = match outcome.stopped_early {
             true => ", early because it stopped improving",
@@ -129,7 +180,7 @@ impl Stage {
                     .unwrap_or_default()
             ),
         );
-        Ok(outcome)
+        Ok((outcome, logs))
     }
 
     /// What the manifest says of this stage.
@@ -144,6 +195,12 @@ impl Stage {
         Training {
             objective,
             init: None,
+            max_pairs: None,
+            random_cross_attention: self.shape.origin.random_cross_attention,
+            frozen: self.shape.frozen_parts.clone(),
+            frozen_steps: self.shape.frozen_steps,
+            warmup_steps: self.settings.warmup_steps,
+            method: self.method,
             optimizer: self.settings.optimizer.to_string(),
             learning_rate: as_typed(self.settings.learning_rate),
             dropout: as_typed(self.settings.dropout.residual),

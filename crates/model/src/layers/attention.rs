@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use blocks_kernels::{Attention, Dropout, Qkv, Segments, View};
+use blocks_kernels::{Attention, Dropout, Qkv, Segments, Tensor, View};
 use blocks_manifest::Architecture;
 
 use super::{Finish, Linear, PassBias, Residual, Start};
@@ -71,14 +71,14 @@ fn projection(
     )
 }
 
-fn residual(layout: &mut Layout, name: &str, stack: &Architecture) -> Residual {
+fn residual(layout: &mut Layout, name: &str, stack: &Architecture, output: Start) -> Residual {
     let shape = (Heads::of(stack).width, stack.hidden);
     let output = Linear::new(
         layout,
         format!("{name}.output"),
         shape,
         stack.attention_bias,
-        Start::Random(1),
+        output,
     );
     Residual::new(layout, name, stack, output)
 }
@@ -90,12 +90,12 @@ pub(crate) struct SelfAttention {
 }
 
 impl SelfAttention {
-    pub fn new(layout: &mut Layout, layer: &str, stack: &Architecture) -> Self {
+    pub fn new(layout: &mut Layout, layer: &str, stack: &Architecture, output: Start) -> Self {
         let name = format!("{layer}.self_attention");
         Self {
             qkv: projection(layout, format!("{name}.qkv"), stack, stack.hidden, 3),
             heads: Heads::of(stack),
-            residual: residual(layout, &name, stack),
+            residual: residual(layout, &name, stack, output),
         }
     }
 
@@ -128,7 +128,7 @@ impl CrossAttention {
             query: projection(layout, format!("{name}.q"), stack, stack.hidden, 1),
             key_value: projection(layout, format!("{name}.kv"), stack, reads, 2),
             heads: Heads::of(stack),
-            residual: residual(layout, &name, stack),
+            residual: residual(layout, &name, stack, Start::Random(1)),
         }
     }
 
@@ -256,32 +256,45 @@ impl PackedAttention {
             self.inputs(),
             self.settings(parameters, dropout),
         )?;
-        Ok(graph.record(out, move |gradients, _, upstream| {
-            let like = |x: &Value| device.activations(x.rows(), x.cols());
-            let mut of_fused = like(&self.fused)?;
-            let mut of_queries = self.queries.as_ref().map(like).transpose()?;
-            let mut rest = of_fused.view_mut();
-            let queries = match &mut of_queries {
-                Some(apart) => apart.view_mut(),
-                None => rest.take_cols(self.heads.width),
-            };
-            let [keys, values] = rest.columns();
-            let outputs = Qkv {
-                queries,
-                keys,
-                values,
-            };
-            device.attention_backward(
-                outputs,
-                self.bias.as_ref().map(|bias| gradients.of(bias.table)),
-                upstream.view(),
-                self.inputs(),
-                self.settings(parameters, dropout),
-            )?;
-            if let Some((queries, gradient)) = self.queries.zip(of_queries) {
-                queries.add_gradient(device, gradient)?;
-            }
-            self.fused.add_gradient(device, of_fused)
-        }))
+        let table = self.bias.as_ref().map(|bias| bias.table);
+        let needs_gradient = graph.trains_any(table)
+            || self.fused.needs_gradient()
+            || self.queries.as_ref().is_some_and(Value::needs_gradient);
+        Ok(
+            graph.record(out, needs_gradient, move |gradients, _, upstream| {
+                let like = |x: &Value| device.activations(x.rows(), x.cols());
+                let mut of_fused = like(&self.fused)?;
+                let mut of_queries = self.queries.as_ref().map(like).transpose()?;
+                let mut rest = of_fused.view_mut();
+                let queries = match &mut of_queries {
+                    Some(apart) => apart.view_mut(),
+                    None => rest.take_cols(self.heads.width),
+                };
+                let [keys, values] = rest.columns();
+                let outputs = Qkv {
+                    queries,
+                    keys,
+                    values,
+                };
+                // The kernel always takes a bias's gradient, so a frozen one's is thrown away.
+                let of_table = table.and_then(|table| gradients.of(table));
+                let frozen = table
+                    .filter(|_| of_table.is_none())
+                    .map(|table| parameters.exact(table));
+                let unused = frozen.map(|table| device.zeros(table.rows(), table.cols()));
+                let mut unused = unused.transpose()?;
+                device.attention_backward(
+                    outputs,
+                    of_table.or(unused.as_mut().map(Tensor::view_mut)),
+                    upstream.view(),
+                    self.inputs(),
+                    self.settings(parameters, dropout),
+                )?;
+                if let Some((queries, gradient)) = self.queries.zip(of_queries) {
+                    queries.add_gradient(device, gradient)?;
+                }
+                self.fused.add_gradient(device, of_fused)
+            }),
+        )
     }
 }

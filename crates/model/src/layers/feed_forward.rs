@@ -64,11 +64,13 @@ impl FeedForward {
         let mut out = device.activations(x.rows(), self.filter)?; // [tokens, filter]
         device.activate(out.view_mut(), x.view(), kind)?;
         drop_in_place(device, &mut out, dropout)?;
-        Ok(graph.record(out, move |_, _, mut upstream| {
-            drop_in_place(device, &mut upstream, dropout)?;
-            let mut of_x = device.activations(x.rows(), x.cols())?;
-            device.activate_backward(of_x.view_mut(), upstream.view(), x.view(), kind)?;
-            x.add_gradient(device, of_x)
-        }))
+        Ok(
+            graph.record(out, x.needs_gradient(), move |_, _, mut upstream| {
+                drop_in_place(device, &mut upstream, dropout)?;
+                let mut of_x = device.activations(x.rows(), x.cols())?;
+                device.activate_backward(of_x.view_mut(), upstream.view(), x.view(), kind)?;
+                x.add_gradient(device, of_x)
+            }),
+        )
     }
 }

@@ -10,6 +10,7 @@ pub(crate) enum Start {
     /// Glorot's uniform, for each of this many matrices side by side.
     Random(usize),
     Zero,
+    Identity,
 }
 
 /// What is fused onto the product and its bias.
@@ -35,11 +36,17 @@ impl Linear {
         biased: bool,
         start: Start,
     ) -> Self {
+        let bound = |parts: usize| (6.0 / (inputs + outputs / parts) as f32).sqrt();
+        let neutral = |diagonal| Init::Neutral {
+            diagonal,
+            bound: bound(1),
+        };
         let init = match start {
             Start::Random(parts) => Init::Uniform {
-                bound: (6.0 / (inputs + outputs / parts) as f32).sqrt(),
+                bound: bound(parts),
             },
-            Start::Zero => Init::Constant(0.0),
+            Start::Zero => neutral(0.0),
+            Start::Identity => neutral(1.0),
         };
         Self {
             weight: layout.add(
@@ -73,31 +80,40 @@ impl Linear {
         }
 
         let x = x.clone();
-        Ok(graph.record(out, move |gradients, out, mut upstream| {
-            // The residual needs the gradient as it came, so dropout works on a copy.
-            let copy = (residual.is_some() && changes_gradient)
-                .then(|| device.activations(out.rows(), out.cols()));
-            let mut copy = copy.transpose()?;
-            let (mut of_product, source): (ViewMut, _) = match &mut copy {
-                Some(copy) => (copy.view_mut(), Some(upstream.view())),
-                None => (upstream.view_mut(), None),
-            };
-            if changes_gradient || self.bias.is_some() {
-                let backward = EpilogueBackward {
-                    upstream: source,
-                    relu_output: relu.then_some(out),
-                    dropout,
-                    bias_gradient: self.bias.map(|bias| gradients.of(bias)),
+        let needs_gradient = graph.trains_any([self.weight])
+            || x.needs_gradient()
+            || residual.as_ref().is_some_and(Value::needs_gradient);
+        Ok(
+            graph.record(out, needs_gradient, move |gradients, out, mut upstream| {
+                // The residual needs the gradient as it came, so dropout works on a copy.
+                let copy = (residual.is_some() && changes_gradient)
+                    .then(|| device.activations(out.rows(), out.cols()));
+                let mut copy = copy.transpose()?;
+                let (mut of_product, source): (ViewMut, _) = match &mut copy {
+                    Some(copy) => (copy.view_mut(), Some(upstream.view())),
+                    None => (upstream.view_mut(), None),
                 };
-                device.epilogue_backward(of_product.reborrow(), backward)?;
-            }
-            let of_product = of_product.view();
-            x.write_gradient(device, |of_x, keep| {
-                device.matmul(of_x, keep, of_product, weight.transposed(), 1.0)
-            })?;
-            let of_weight = gradients.of(self.weight);
-            device.matmul(of_weight, 1.0, x.view().transposed(), of_product, 1.0)?;
-            residual.map_or(Ok(()), |residual| residual.add_gradient(device, upstream))
-        }))
+                let bias_gradient = self.bias.and_then(|bias| gradients.of(bias));
+                if changes_gradient || bias_gradient.is_some() {
+                    let backward = EpilogueBackward {
+                        upstream: source,
+                        relu_output: relu.then_some(out),
+                        dropout,
+                        bias_gradient,
+                    };
+                    device.epilogue_backward(of_product.reborrow(), backward)?;
+                }
+                let of_product = of_product.view();
+                if x.needs_gradient() {
+                    x.write_gradient(device, |of_x, keep| {
+                        device.matmul(of_x, keep, of_product, weight.transposed(), 1.0)
+                    })?;
+                }
+                if let Some(of_weight) = gradients.of(self.weight) {
+                    device.matmul(of_weight, 1.0, x.view().transposed(), of_product, 1.0)?;
+                }
+                residual.map_or(Ok(()), |residual| residual.add_gradient(device, upstream))
+            }),
+        )
     }
 }

@@ -55,8 +55,26 @@ impl Residual {
     }
 }
 
+/// Dropout at the rate of sublayers' outputs, on a value that is added to nothing.
+pub(crate) fn dropped(graph: &mut Graph, x: Value) -> Result<Value> {
+    let dropout = graph.dropout(x.cols(), |rates| rates.residual);
+    if !dropout.is_active() {
+        return Ok(x);
+    }
+    let device = graph.device;
+    let mut out = device.activations(x.rows(), x.cols())?;
+    device.blend(out.view_mut(), 0.0, x.view(), 1.0)?;
+    drop_in_place(device, &mut out, dropout)?;
+    Ok(
+        graph.record(out, x.needs_gradient(), move |_, _, mut upstream| {
+            drop_in_place(device, &mut upstream, dropout)?;
+            x.add_gradient(device, upstream)
+        }),
+    )
+}
+
 /// Dropout on its own. It is its own backward pass.
-pub(crate) fn drop_in_place(device: &Device, x: &mut Tensor, dropout: Dropout) -> Result<()> {
+fn drop_in_place(device: &Device, x: &mut Tensor, dropout: Dropout) -> Result<()> {
     if dropout.is_active() {
         let epilogue = Epilogue {
             bias: None,

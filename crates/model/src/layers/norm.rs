@@ -33,18 +33,21 @@ impl Norm {
         };
         let mut out = device.activations(x.rows(), x.cols())?;
         device.norm(out.view_mut(), x.view(), norm)?;
-        Ok(graph.record(out, move |gradients, _, upstream| {
-            let (gain, shift) = gradients.of_both(self.gain, self.shift);
-            x.write_gradient(device, |input, keep| {
-                let outputs = NormGradients {
-                    input,
-                    accumulate: keep != 0.0,
-                    gain: Some(gain),
-                    shift,
-                };
-                device.norm_backward(outputs, upstream.view(), x.view(), norm)
-            })
-        }))
+        let needs_gradient = x.needs_gradient() || graph.trains_any([self.gain]);
+        Ok(
+            graph.record(out, needs_gradient, move |gradients, _, upstream| {
+                let [gain, shift] = gradients.of_each([Some(self.gain), self.shift]);
+                x.write_gradient(device, |input, keep| {
+                    let outputs = NormGradients {
+                        input,
+                        accumulate: keep != 0.0,
+                        gain,
+                        shift,
+                    };
+                    device.norm_backward(outputs, upstream.view(), x.view(), norm)
+                })
+            }),
+        )
     }
 
     /// Applies the norm, where a stack has it.

@@ -10,7 +10,7 @@ use crate::fixture::{
 };
 use crate::plain::Plain;
 
-const SETTINGS: LossSettings = LossSettings {
+pub const SETTINGS: LossSettings = LossSettings {
     label_smoothing: 0.1,
     token_weight: 0.125,
 };
@@ -36,7 +36,7 @@ pub fn gradients(
 ) -> (Loss, Vec<Vec<f32>>) {
     let (mut loss, mut gradients) = (
         Loss::default(),
-        Gradients::zeros(&model.parameters).unwrap(),
+        Gradients::zeros(&model.parameters, &Default::default()).unwrap(),
     );
     for part in parts {
         loss += model
@@ -48,7 +48,7 @@ pub fn gradients(
     (
         loss,
         specs
-            .map(|spec| model.device().read(gradients.view(spec)).unwrap())
+            .map(|spec| model.device().read(gradients.view(spec).unwrap()).unwrap())
             .collect(),
     )
 }
@@ -98,6 +98,19 @@ fn assert_equals_plain_candle(model: &Transformer, batch: &[Example]) {
 fn logits_loss_and_every_gradient_equal_plain_candle() {
     for blueprint in all_blueprints() {
         assert_equals_plain_candle(&model(blueprint), &BATCH);
+    }
+}
+
+#[test]
+fn attention_maps_are_plain_candles_weights() {
+    for model in all_blueprints().map(model) {
+        let (plain, maps) = (Plain::of(&model), model.attention_maps(BATCH[0]).unwrap());
+        plain.logits(BATCH[0]).unwrap();
+        assert!(relative_error(&maps.layers.concat(), &plain.cross_weights.take().concat()) < 1e-5);
+        assert_eq!(
+            maps.layers[0].len(),
+            maps.sources.len() * maps.targets.len()
+        );
     }
 }
 
@@ -165,7 +178,7 @@ fn with_dropout_the_gradient_is_the_slope_of_the_loss() {
             model.parameters.assign(|_| moved.next()).unwrap();
             gradients(&model, &[&BATCH], NOISE).0.smoothed as f32 * SETTINGS.token_weight
         };
-        let slope = (loss_at(1e-3) - loss_at(-1e-3)) / 2e-3;
+        let slope = (loss_at(2e-4) - loss_at(-2e-4)) / 4e-4;
         assert!(
             (slope / length - 1.0).abs() < 0.01,
             "{slope} against {length}"
@@ -203,17 +216,6 @@ fn a_target_token_affects_the_next_prediction_and_no_earlier_one() {
         .map(|(a, b)| a == b)
         .collect();
     assert_eq!(is_same, [true, true, true, false, false]);
-}
-
-#[test]
-fn a_new_intermediate_layer_changes_nothing_until_it_is_trained() {
-    let logits = |layer| {
-        Transformer::random(&Device::cpu(), paper(layer), 1)
-            .unwrap()
-            .logits(&BATCH)
-            .unwrap()
-    };
-    assert_eq!(logits(Intermediate::Ffn(12)), logits(Intermediate::None));
 }
 
 #[test]

@@ -24,6 +24,15 @@ pub const BATCH: [Example; 4] = [
     ),
 ];
 
+pub const LAYERS: [Intermediate; 6] = [
+    Intermediate::None,
+    Intermediate::Ffn(12),
+    Intermediate::TwoFfn(12),
+    Intermediate::Attention,
+    Intermediate::Encoder(12),
+    Intermediate::Dense,
+];
+
 /// A side's stand-in for a tokenizer is a file that holds its language.
 fn side(language: &str, size: usize, architecture: Architecture) -> Side {
     let vocabulary = Vocabulary {
@@ -93,6 +102,16 @@ pub fn paper(intermediate: Intermediate) -> Blueprint {
     blueprint(narrow(32), intermediate, narrow(32), true)
 }
 
+/// What one language is pre-trained as.
+pub fn own_model(language: &str, size: usize, hidden: usize) -> Blueprint {
+    let pair = blueprint(narrow(hidden), Intermediate::None, narrow(hidden), true);
+    Blueprint {
+        encoder: side(language, size, pair.encoder.architecture),
+        decoder: side(language, size, pair.decoder.architecture),
+        ..pair
+    }
+}
+
 /// Relative positions, a scaled output, and a start token that is the padding.
 pub fn like_t5(distances: Distances) -> Blueprint {
     let stack = Architecture {
@@ -126,7 +145,7 @@ pub fn framed(mut blueprint: Blueprint) -> Blueprint {
     blueprint
 }
 
-pub fn all_blueprints() -> [Blueprint; 7] {
+pub fn all_blueprints() -> [Blueprint; 8] {
     let post_norm = Architecture {
         activation: Activation::Gelu,
         norm_place: NormPlace::Post,
@@ -171,16 +190,20 @@ pub fn all_blueprints() -> [Blueprint; 7] {
     [
         framed(scaled),
         framed(relative.clone()),
-        relative,
+        Blueprint {
+            intermediate: Intermediate::Attention,
+            ..relative
+        },
         paper(Intermediate::None),
         paper(Intermediate::Ffn(12)),
+        paper(Intermediate::Dense),
         blueprint(
             post_norm.clone(),
-            Intermediate::Ffn(12),
+            Intermediate::Encoder(12),
             gated.clone(),
             false,
         ),
-        blueprint(gated, Intermediate::Ffn(12), post_norm, true),
+        blueprint(gated, Intermediate::TwoFfn(12), post_norm, true),
     ]
 }
 

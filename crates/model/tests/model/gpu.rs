@@ -5,6 +5,7 @@ use blocks_model::{Search, SearchSettings, Transformer};
 
 use crate::equivalence::{NOISE, gradients};
 use crate::fixture::{BATCH, all_blueprints, all_values, model, relative_error};
+use crate::freezing::assert_freezing_only_leaves_out;
 
 #[test]
 #[ignore = "needs `--features cuda`, and a GPU or the emulator"]
@@ -24,6 +25,8 @@ fn gradients_and_search_on_a_gpu_follow_the_cpu() {
             [&on_gpu, &on_cpu].map(|model| gradients(model, &[&BATCH], NOISE).1);
         let error = relative_error(&found.concat(), &expected.concat());
         assert!(error < tolerance, "{error}");
+
+        assert_freezing_only_leaves_out(&on_gpu, tolerance);
 
         let settings = SearchSettings {
             extra_tokens: 1,

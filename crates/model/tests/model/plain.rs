@@ -1,6 +1,7 @@
 //! The same Transformer in plain candle operations, one sentence at a time. It shares only the
 //! tensors' names with the model under test.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use blocks_manifest::{
@@ -14,6 +15,8 @@ use crate::fixture::{END, all_values};
 pub struct Plain {
     pub weights: HashMap<String, Var>,
     blueprint: Blueprint,
+    /// Of each cross-attention so far, as the mean of its heads.
+    pub cross_weights: RefCell<Vec<Vec<f32>>>,
 }
 
 pub fn log_softmax(x: &Tensor) -> Result<Tensor> {
@@ -46,6 +49,7 @@ impl Plain {
                 .map(|(spec, values)| (spec.name.clone(), variable(values, spec.shape())))
                 .collect(),
             blueprint: model.blueprint().clone(),
+            cross_weights: RefCell::default(),
         }
     }
 
@@ -154,7 +158,7 @@ impl Plain {
                     [vec![project("q", x)?], project("kv", memory)?.chunk(2, 1)?].concat()
                 }
             };
-            let mut heads = Vec::new();
+            let (mut heads, mut weights) = (Vec::new(), Vec::new());
             for head in 0..stack.heads {
                 let part = |at: usize| {
                     qkv[at]
@@ -172,7 +176,12 @@ impl Plain {
                     let past = Tensor::tril2(x.dim(0)?, DType::F32, &Device::Cpu)?;
                     scores = (scores + past.affine(1e9, -1e9)?)?;
                 }
-                heads.push(log_softmax(&scores)?.exp()?.matmul(&part(2)?)?);
+                weights.push(log_softmax(&scores)?.exp()?);
+                heads.push(weights[head].matmul(&part(2)?)?);
+            }
+            if memory.is_some() {
+                let mean = Tensor::stack(&weights, 0)?.mean(0)?.flatten_all()?;
+                self.cross_weights.borrow_mut().push(mean.to_vec1()?);
             }
             project("output", &Tensor::cat(&heads, 1)?)
         })
@@ -211,6 +220,27 @@ impl Plain {
         }
     }
 
+    fn intermediate(&self, x: Tensor, encoder: &Architecture) -> Result<Tensor> {
+        let shape = |filter| Architecture {
+            filter,
+            norm_place: NormPlace::Pre,
+            ..encoder.clone()
+        };
+        let ffn = |x, at, filter| {
+            self.feed_forward(&format!("intermediate.layers.{at}"), x, &shape(filter))
+        };
+        let attend = |x| self.attention("intermediate.layers.0.self_attention", x, None, &shape(0));
+        let dense = "intermediate.dense";
+        match self.blueprint.intermediate {
+            Intermediate::None => Ok(x),
+            Intermediate::Ffn(filter) => ffn(x, 0, filter),
+            Intermediate::TwoFfn(filter) => ffn(ffn(x, 0, filter)?, 1, filter),
+            Intermediate::Attention => attend(x),
+            Intermediate::Encoder(filter) => ffn(attend(x)?, 0, filter),
+            Intermediate::Dense => self.linear(dense, &self.norm(dense, &x, encoder)?, true),
+        }
+    }
+
     fn stack(
         &self,
         role: &str,
@@ -226,13 +256,8 @@ impl Plain {
             }
             x = self.feed_forward(&layer, x, stack)?;
         }
-        if let (None, Intermediate::Ffn(filter)) = (memory, self.blueprint.intermediate) {
-            let shape = Architecture {
-                filter,
-                norm_place: NormPlace::Pre,
-                ..stack.clone()
-            };
-            x = self.feed_forward("intermediate.layers.0", x, &shape)?;
+        if memory.is_none() {
+            x = self.intermediate(x, stack)?;
         }
         if stack.closing_norm {
             self.norm(role, &x, stack)

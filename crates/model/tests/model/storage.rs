@@ -30,7 +30,7 @@ fn manifest(blueprint: Blueprint, role: Role) -> Manifest {
     }
 }
 
-fn save(model: &Transformer, role: Role, dir: &Path) -> Block {
+pub fn save(model: &Transformer, role: Role, dir: &Path) -> Block {
     let manifest = manifest(model.blueprint().clone(), role);
     let write = |dir: &Path| {
         for (_, side) in manifest.sides() {
@@ -57,46 +57,6 @@ fn logits_survive_saving_and_loading_and_so_does_the_digest() {
                 .digest(),
             block.manifest.digest()
         );
-    }
-}
-
-#[test]
-fn a_composed_model_has_each_blocks_tensors_bit_for_bit_and_new_ones_between() {
-    let (dir, layer) = (TempDir::new().unwrap(), Intermediate::Ffn(12));
-    let seeded = |seed| Transformer::random(&Device::cpu(), paper(layer), seed).unwrap();
-    let parents = [(1, Role::Encoder), (2, Role::Decoder)]
-        .map(|(seed, role)| save(&seeded(seed), role, dir.path()));
-    let composed =
-        Transformer::composed(&Device::cpu(), paper(layer), 3, &parents.each_ref()).unwrap();
-    let mut overwritten = seeded(3);
-    for parent in &parents {
-        let mut file = blocks_manifest::WeightsFile::open(&parent.path(WEIGHTS_FILE)).unwrap();
-        let stored = |spec: &blocks_model::TensorSpec| {
-            let mut values = Vec::new();
-            let read = file.read_f32(&spec.name, |chunk| {
-                values.extend(chunk);
-                Ok::<_, blocks_manifest::Error>(())
-            });
-            read.ok().map(|()| values)
-        };
-        overwritten.parameters.assign(stored).unwrap();
-    }
-    assert_eq!(all_values(&composed), all_values(&overwritten));
-    let origins = [("encoder.", 1), ("decoder.", 2), ("intermediate.", 3)]
-        .map(|(part, seed)| (part, all_values(&seeded(seed))));
-    for (at, (spec, values)) in composed
-        .parameters
-        .layout()
-        .tensors()
-        .iter()
-        .zip(all_values(&composed))
-        .enumerate()
-    {
-        let (_, origin) = origins
-            .iter()
-            .find(|(part, _)| spec.name.starts_with(part))
-            .unwrap();
-        assert_eq!(values, origin[at], "{}", spec.name);
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::ngrams::Overlap;
 use super::words::{BleuTokenizer, words};
 
-const ORDER: usize = 4;
+pub(super) const ORDER: usize = 4;
 
 pub(super) fn overlap(
     hypothesis: &str,

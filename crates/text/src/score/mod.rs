@@ -1,6 +1,7 @@
 //! Corpus BLEU and chrF against one reference, equal to sacreBLEU's with its default settings.
 
 mod bleu;
+mod bootstrap;
 mod chrf;
 mod ngrams;
 mod words;
@@ -8,12 +9,13 @@ mod words;
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use bleu::Bleu;
+pub use bootstrap::{Contest, Gain, Matches, mean, paired_bootstrap};
 pub use words::BleuTokenizer;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
     pub tokenizer: BleuTokenizer,
     /// Applies to both BLEU and chrF.
@@ -21,7 +23,7 @@ pub struct Options {
 }
 
 /// Scores and precisions run from 0 to 100.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     pub bleu: f64,
     pub chrf: f64,

@@ -13,6 +13,7 @@ pub(super) struct Counts {
 }
 
 /// The counts for each length from 1 to `ORDER`.
+#[derive(Clone, Copy)]
 pub(super) struct Overlap<const ORDER: usize>(pub [Counts; ORDER]);
 
 impl<const ORDER: usize> Overlap<ORDER> {

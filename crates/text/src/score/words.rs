@@ -3,16 +3,31 @@
 //! Each tokenizer is defined by a series of substitutions. Their order and their quirks decide
 //! the score, so each is one pass here too.
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use crate::language::is_variety_of;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum BleuTokenizer {
     /// WMT's `mteval-v13a`: separates ASCII punctuation.
     #[default]
+    #[serde(rename = "13a")]
     #[strum(serialize = "13a")]
     V13a,
     /// `mteval-v14`'s international rules: separates all punctuation and symbols.

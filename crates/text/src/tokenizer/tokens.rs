@@ -37,15 +37,27 @@ impl Tokenizer {
 
     /// The bytes of each token, by id.
     pub(super) fn token_bytes(&self) -> impl Iterator<Item = Vec<u8>> {
-        (0..self.size() as u32).map(|id| {
-            let token = self.inner.id_to_token(id).unwrap_or_default();
-            match self.kind {
-                VocabularyKind::WordPiece => token.into_bytes(),
-                VocabularyKind::Bpe => token.chars().filter_map(byte_of).collect(),
-                VocabularyKind::SentencePiece => fallback_byte(&token)
-                    .map_or_else(|| token.replace('▁', " ").into_bytes(), |byte| vec![byte]),
-            }
-        })
+        (0..self.size() as u32).map(|id| self.bytes_of(id))
+    }
+
+    /// One token for a reader. The bytes of a character that it holds only part of are spelled `<C8>`.
+    pub fn spell(&self, id: u32) -> String {
+        let mut text = String::new();
+        for chunk in self.bytes_of(id).utf8_chunks() {
+            text.push_str(chunk.valid());
+            text.extend(chunk.invalid().iter().map(|byte| format!("<{byte:02X}>")));
+        }
+        text
+    }
+
+    fn bytes_of(&self, id: u32) -> Vec<u8> {
+        let token = self.inner.id_to_token(id).unwrap_or_default();
+        match self.kind {
+            VocabularyKind::WordPiece => token.into_bytes(),
+            VocabularyKind::Bpe => token.chars().filter_map(byte_of).collect(),
+            VocabularyKind::SentencePiece => fallback_byte(&token)
+                .map_or_else(|| token.replace('▁', " ").into_bytes(), |byte| vec![byte]),
+        }
     }
 }
 

@@ -1,18 +1,22 @@
 //! `--like`: a translator's manifest, as the arguments that compose it again.
 
-use anyhow::{Context, Result, anyhow, ensure};
-use blocks_manifest::{Manifest, Parent, Role};
-use clap::ValueEnum;
+use anyhow::{Result, anyhow, ensure};
+use blocks_manifest::{Init, Manifest, Training};
 
-use super::{Args, Init};
+use super::Args;
 use crate::options::MOST_BATCH_TOKENS;
 
 impl Args {
     /// Fills in each setting that the user left out.
     pub(super) fn take_settings(&mut self, model: &Manifest) -> Result<()> {
+        ensure!(
+            !model.parents.is_empty(),
+            "{} was not composed from blocks\nhint: `--like` takes a translator whose `blocks info` shows parents",
+            model.label()
+        );
         self.il = self.il.or(model.intermediate);
         let flags = &mut self.training;
-        if flags.max_time.is_none() {
+        if flags.max_time.is_none() && flags.max_epochs.is_none() {
             let steps = model.training.as_ref().map_or(0, |run| run.steps);
             flags.max_steps.get_or_insert(steps);
         }
@@ -20,37 +24,50 @@ impl Args {
         let Some(run) = &model.training else {
             return Ok(());
         };
-        let unusable = |key| anyhow!("cannot use `training.{key}` of {}", model.label());
-        if let (None, Some(init)) = (self.init, &run.init) {
-            self.init = Some(Init::from_str(init, false).map_err(|_| unusable("init"))?);
-        }
-        ensure!(
-            (1..=MOST_BATCH_TOKENS).contains(&(run.batch_tokens as u64)),
-            unusable("batch_tokens")
-        );
-        ensure!((0.0..1.0).contains(&run.dropout), unusable("dropout"));
-        ensure!(
-            (0.0..1.0).contains(&run.learning_rate),
-            unusable("learning_rate")
-        );
+        let unusable = |key: &str| anyhow!("cannot use `training.{key}` of {}", model.label());
+        let init = run.init.as_deref().map(str::parse::<Init>).transpose();
+        let init = init.map_err(|_| unusable("init"))?.unwrap_or_default();
         let optimizer = run.optimizer.parse().map_err(|_| unusable("optimizer"))?;
+        if let Some(key) = out_of_range(run) {
+            return Err(unusable(key));
+        }
         // A rate belongs to its optimiser.
         if *flags.optimizer.get_or_insert(optimizer) == optimizer {
             flags.learning_rate.get_or_insert(run.learning_rate as f32);
         }
+        flags.warmup_steps = flags.warmup_steps.or(run.warmup_steps);
         flags.dropout.get_or_insert(run.dropout as f32);
         flags.batch_tokens.get_or_insert(run.batch_tokens);
         flags.seed.get_or_insert(run.seed);
+        flags.preset.method = run.method;
+        self.bitext.max_pairs = self.bitext.max_pairs.or(run.max_pairs);
+        // What is frozen or left out belongs to the initialisation.
+        if *self.init.get_or_insert(init) == init {
+            self.random_cross_attention |= run.random_cross_attention;
+            if self.freeze.is_empty() {
+                (self.freeze, self.freeze_steps) = (run.frozen.clone(), run.frozen_steps);
+            }
+        }
         Ok(())
     }
 }
 
-pub fn parent(model: &Manifest, role: Role) -> Result<&Parent> {
-    let parent = model.parents.iter().find(|parent| parent.role == role);
-    parent.with_context(|| {
-        format!(
-            "{} was not composed from blocks\nhint: `--like` takes a translator whose `blocks info` shows parents",
-            model.label()
-        )
-    })
+/// A key whose value no flag or preset could have given.
+fn out_of_range(run: &Training) -> Option<&'static str> {
+    let fractions = [
+        ("dropout", run.dropout),
+        ("learning_rate", run.learning_rate),
+    ];
+    let fractions = fractions.into_iter().chain(run.method.fractions());
+    let counts = [
+        (
+            "batch_tokens",
+            (1..=MOST_BATCH_TOKENS).contains(&(run.batch_tokens as u64)),
+        ),
+        ("warmup_steps", run.warmup_steps != Some(0)),
+        ("max_pairs", run.max_pairs != Some(0)),
+    ];
+    let mut checks =
+        (fractions.map(|(key, value)| (key, (0.0..1.0).contains(&value)))).chain(counts);
+    checks.find(|(_, is_sound)| !is_sound).map(|(key, _)| key)
 }

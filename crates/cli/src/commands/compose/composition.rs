@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{self, Report};
+use blocks_manifest::{Init, Intermediate, Origin, check_name};
 use blocks_model::Blueprint;
 use blocks_text::{Batch, Dataset, Pair, Tokenizer};
 use blocks_train::Dev;
 
-use super::halves::{Half, Wanted, assemble, check_unused_flags, only_side};
+use super::Args;
+use super::halves::{Half, assemble, check_unused_flags};
 use super::parts::Parts;
-use super::{Args, Init};
+use super::wanted::{Wanted, side_for};
 use crate::data::{Bitext, Seen, text_hash};
-use crate::training::{Overwrite, Plan, Pretraining, Stage, Task};
+use crate::training::{Overwrite, Plan, Pretraining, Shape, Stage, Task};
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -27,6 +29,7 @@ pub struct Composition {
     pub overwrite: Overwrite,
     pub pretrainings: Vec<Pretraining>,
     pub stage: Stage,
+    pub baseline: Option<Stage>,
     pub plan: Plan,
 }
 
@@ -45,27 +48,32 @@ impl Composition {
         let mut manifests = wanted.each_ref().map(|half| half.manifest().cloned());
         check_unused_flags(args, wanted)?;
         let name = args.name(languages)?;
+        let baseline_name = args.baseline.then(|| format!("{name}-{}", Init::Rnd2rnd));
 
         let overwrite = Overwrite::new(&args.training, sources.is_sample);
         // Said before the text is read; it is checked again, under a lock, when the run starts.
-        match overwrite.check(workspace, &name) {
-            Err(refusal) if args.dry_run => ui::warn(refusal),
-            checked => checked?,
+        for name in [&name].into_iter().chain(&baseline_name) {
+            check_name(name)?;
+            match overwrite.check(workspace, name) {
+                Err(refusal) if args.dry_run => ui::warn(refusal),
+                checked => checked?,
+            }
         }
 
         let seen = Seen::by(workspace, wanted.iter().filter_map(Wanted::manifest))?;
         let bitext = Bitext::read(&args.bitext, sources, languages, &seen)?;
-        if args.init() == Init::Enc2dec {
-            seen.warn_of(&bitext.dev, "dev");
-            seen.warn_of(&bitext.test, "test");
-        }
+        let parents = || wanted.iter().filter(|half| half.takes_weights());
+        let seen = Seen::by(workspace, parents().filter_map(Wanted::manifest))?;
+        seen.warn_of(&bitext.dev, "dev");
+        seen.warn_of(&bitext.test, "test");
 
         let mut pretrainings: Vec<Pretraining> = Vec::new();
         let mut half = |at: usize| -> Result<Half> {
             let wanted = &wanted[at];
-            if let Some(found) = &wanted.found {
-                return Half::open(found);
-            } else if args.init() == Init::Rnd2rnd {
+            // With `--like`, a half that had no parent is shaped as the original's.
+            if let Some(found) = wanted.found.as_ref().or(parts.original.as_ref()) {
+                return Half::open(found, wanted.role);
+            } else if !wanted.takes_weights() {
                 return wanted.learn(workspace, args, &bitext);
             }
             // A model from a language into itself takes both halves of one run.
@@ -82,7 +90,11 @@ impl Composition {
             }
             let pretraining = &pretrainings[pretrainings.len() - 1];
             Ok(Half {
-                side: only_side(manifests[at].insert(pretraining.manifest(wanted.role))).clone(),
+                side: side_for(
+                    manifests[at].insert(pretraining.manifest(wanted.block_role())),
+                    wanted.role,
+                )
+                .clone(),
                 tokenizer: pretraining.tokenizer.clone(),
             })
         };
@@ -99,39 +111,60 @@ impl Composition {
         let hashes = (wanted.iter().zip(["source", "target"]))
             .map(|(half, key)| (key.to_owned(), text_hash(half.text(&bitext.train))));
         let text_hashes = hashes.collect();
-        let original = parts.original.as_ref().and_then(|it| it.training.as_ref());
+        let original = parts
+            .original
+            .as_ref()
+            .and_then(|it| it.manifest().training.as_ref());
         if original.is_some_and(|run| run.data != text_hashes) {
             ui::warn("these are not the pairs that the original was trained on");
         }
 
-        let (blueprint, tokenizers) = assemble(halves, args.layer());
+        let (blueprint, tokenizers) = assemble(halves, args.origin(), args.layer());
         let train = tokenize(&bitext.train, "training pairs", &tokenizers, &blueprint)?;
         let data = (
             Dataset::Parallel(train),
             Dev {
                 pairs: tokenize(&bitext.dev, "dev pairs", &tokenizers, &blueprint)?,
-                scored_with: Some(tokenizers[1].clone()),
+                scored_with: Some((tokenizers[1].clone(), args.scoring(languages[1]))),
+                prefers_low_loss: args.training.preset.method.keep_lowest_loss,
             },
         );
-        let task = match args.init() {
-            Init::Enc2dec
-                if wanted
-                    .iter()
-                    .filter_map(Wanted::manifest)
-                    .any(|it| it.imported.is_some()) =>
+        let baseline = baseline_name.map(|name| {
+            let shape = baseline_shape(blueprint.clone());
+            Stage::new(
+                Task::FromScratch,
+                &name,
+                shape,
+                data.clone(),
+                &args.training,
+                device,
+            )
+        });
+        let mut baseline = baseline.transpose()?;
+        let task = match parents().count() {
+            _ if parents()
+                .filter_map(Wanted::manifest)
+                .any(|it| it.imported.is_some()) =>
             {
                 Task::Adapting
             }
-            Init::Enc2dec => Task::FineTuning,
-            Init::Rnd2rnd => Task::FromScratch,
+            2 => Task::FineTuning,
+            _ => Task::FromScratch,
         };
-        let mut stage = Stage::new(task, &name, blueprint, data, &args.training, device)?;
+        let shape = Shape {
+            blueprint,
+            origin: args.origin(),
+            frozen_parts: args.freeze.clone(),
+            frozen_steps: args.freeze_steps,
+        };
+        let mut stage = Stage::new(task, &name, shape, data, &args.training, device)?;
 
-        let afterwards = scoring_time(&stage, &bitext, args);
-        let stages = pretrainings
-            .iter_mut()
-            .map(|run| &mut run.stage)
-            .chain([&mut stage]);
+        let translators = [&stage].into_iter().chain(&baseline);
+        let afterwards = translators
+            .map(|stage| scoring_time(stage, &bitext, args))
+            .sum();
+        let stages = pretrainings.iter_mut().map(|run| &mut run.stage);
+        let stages = stages.chain([&mut stage]).chain(&mut baseline);
         let composition = Self {
             plan: Plan::new(
                 stages.collect(),
@@ -148,9 +181,18 @@ impl Composition {
             bitext,
             pretrainings,
             stage,
+            baseline,
         };
         Ok((report, Some(composition)))
     }
+}
+
+/// The same stacks and vocabularies, with nothing between them.
+fn baseline_shape(mut blueprint: Blueprint) -> Shape {
+    let (origin, layer) = (Origin::from(Init::Rnd2rnd), Intermediate::None);
+    blueprint.decoder = origin.decoder(&blueprint.decoder, &blueprint.encoder, layer);
+    blueprint.intermediate = layer;
+    Shape::random(blueprint)
 }
 
 /// Leaves out the pairs that are too long: cutting them would teach the model to drop words.
@@ -189,7 +231,12 @@ fn scoring_time(stage: &Stage, bitext: &Bitext, args: &Args) -> Duration {
             .map(|pair| pair.source.len() + pair.target.len())
             .sum::<usize>() as f64
     };
-    let passes = bytes(&bitext.test) * args.search.settings().beam as f64 + bytes(&bitext.dev);
+    let scored = if args.baseline && bitext.test.is_empty() {
+        &bitext.dev
+    } else {
+        &bitext.test
+    };
+    let passes = bytes(scored) * args.search().beam as f64 + bytes(&bitext.dev);
     // A forward pass is a third of a step; search's small products run at about two thirds the speed.
     stage
         .step_time

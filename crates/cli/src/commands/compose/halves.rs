@@ -1,113 +1,28 @@
 //! Where each half of a translator comes from: a block, pre-training now, or random weights.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{Finding, Severity};
 use blocks_manifest::{
-    Intermediate, Manifest, Parent, Role, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE,
-    TOKENIZER_FILE, same_language,
+    Intermediate, Origin, Role, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE, TOKENIZER_FILE,
+    same_language,
 };
 use blocks_model::Blueprint;
 use blocks_text::{Pair, Tokenizer, resemblance};
 
-use super::{Args, Init};
+use super::Args;
+use super::wanted::{Wanted, side_for, side_of};
 use crate::data::{Bitext, Sources};
 use crate::recipe::Recipe;
-use crate::reference::Reference;
-use crate::resolve::{Found, Resolved, listing};
+use crate::resolve::{Found, Resolved};
 use crate::training::{Pretraining, PretrainingText, read_text};
 use crate::translator::open_tokenizer;
 use crate::ui;
 use crate::workspace::Workspace;
 
-/// What `--src` or `--tgt` asks for.
-pub struct Wanted {
-    pub role: Role,
-    pub language: String,
-    /// `None` if the language has no block yet.
-    pub found: Option<Found>,
-    /// What the block must turn out to have, once it is pulled.
-    pub digest: Option<String>,
-}
-
 impl Wanted {
-    pub fn resolve(
-        workspace: &Workspace,
-        reference: &Reference,
-        role: Role,
-        sources: &Sources,
-    ) -> Result<Self> {
-        let found = workspace.resolve(reference, role, sources.is_sample)?;
-        let language = match (reference, &found) {
-            (Reference::Language(language), _) => language.clone(),
-            (_, Some(found)) => only_side(found.manifest()).language.clone(),
-            (_, None) => unreachable!("only a language resolves to no block"),
-        };
-        Ok(Self {
-            role,
-            language,
-            found,
-            digest: None,
-        })
-    }
-
-    pub fn exactly(parent: &Parent, found: Found) -> Self {
-        Self {
-            role: parent.role,
-            language: only_side(found.manifest()).language.clone(),
-            found: Some(found),
-            digest: Some(parent.digest.clone()),
-        }
-    }
-
-    pub fn manifest(&self) -> Option<&Manifest> {
-        self.found.as_ref().map(Found::manifest)
-    }
-
-    /// Says which block was taken, and why.
-    pub fn announce(&self, init: Init) {
-        let Some(found) = &self.found else { return };
-        let part = match init {
-            Init::Rnd2rnd => "the shape and vocabulary of ",
-            Init::Enc2dec => "",
-        };
-        let (label, why) = (found.manifest().label(), found.why());
-        ui::status("Using", format_args!("{part}{label}, {why}"));
-        if let Found::Here(resolved) = found {
-            resolved.release.iter().for_each(ui::warn_if_yanked);
-        }
-    }
-
-    /// A language never means a pulled block, which a user who has just pulled one may expect.
-    pub fn mention_passed_over(&self, workspace: &Workspace) -> Result<()> {
-        if self.found.is_some() {
-            return Ok(());
-        }
-        let index = workspace.registry().index()?;
-        let suiting = index.releases().iter().filter(|release| {
-            let languages = &release.languages;
-            release.role == self.role
-                && !(release.yanked || release.sample)
-                && languages.iter().any(|it| same_language(it, &self.language))
-        });
-        let names: BTreeSet<_> = suiting.map(|release| release.name.clone()).collect();
-        if !names.is_empty() {
-            ui::note(format_args!(
-                "`{}` does not mean these, which can be given by name: {}",
-                self.language,
-                listing(names)
-            ));
-        }
-        Ok(())
-    }
-
-    pub fn text<'a>(&self, pairs: &'a [Pair]) -> Vec<&'a str> {
-        side_of(pairs, self.role == Role::Encoder)
-    }
-
     /// Swapped files would spoil the blocks as well as the translator.
     fn check_not_swapped(&self, monolingual: &[String], pairs: &[Pair]) -> Result<()> {
         const CLEAR_LEAD: f64 = 0.2;
@@ -132,8 +47,8 @@ impl Wanted {
         (sources, bitext): (&Sources, &Bitext),
         device: &Device,
     ) -> Result<Pretraining> {
-        let (language, role) = (&self.language, self.role);
-        let recipe = Recipe::read(workspace, language)?;
+        let (language, role) = (&self.language, self.block_role());
+        let recipe = Recipe::read(workspace, language, &args.training.preset)?;
         let named = args
             .mono()?
             .into_iter()
@@ -169,7 +84,8 @@ impl Wanted {
 
     /// A half for random weights, with a vocabulary from the training pairs.
     pub fn learn(&self, workspace: &Workspace, args: &Args, bitext: &Bitext) -> Result<Half> {
-        let (recipe, training) = (Recipe::read(workspace, &self.language)?, &args.training);
+        let training = &args.training;
+        let recipe = Recipe::read(workspace, &self.language, &training.preset)?;
         let lines: Vec<String> = self
             .text(&bitext.train)
             .into_iter()
@@ -210,13 +126,6 @@ impl Wanted {
     }
 }
 
-fn side_of(pairs: &[Pair], source: bool) -> Vec<&str> {
-    let sides = pairs
-        .iter()
-        .map(|pair| if source { &pair.source } else { &pair.target });
-    sides.map(String::as_str).collect()
-}
-
 pub struct Half {
     pub side: Side,
     pub tokenizer: Tokenizer,
@@ -224,8 +133,8 @@ pub struct Half {
 
 impl Half {
     /// Checks the files of a block that is here, since hours of training may rest on them.
-    pub fn open(found: &Found) -> Result<Self> {
-        let side = only_side(found.manifest()).clone();
+    pub fn open(found: &Found, half: Role) -> Result<Self> {
+        let side = side_for(found.manifest(), half).clone();
         let tokenizer = match found {
             Found::Here(Resolved { block, .. }) => {
                 block.verify()?;
@@ -238,19 +147,19 @@ impl Half {
     }
 }
 
-pub fn assemble([source, target]: [Half; 2], layer: Intermediate) -> (Blueprint, [Tokenizer; 2]) {
+pub fn assemble(
+    [source, target]: [Half; 2],
+    origin: Origin,
+    layer: Intermediate,
+) -> (Blueprint, [Tokenizer; 2]) {
     let mut blueprint = Blueprint {
+        decoder: origin.decoder(&target.side, &source.side, layer),
         encoder: source.side,
         intermediate: layer,
-        decoder: target.side,
     };
     blueprint.encoder.vocabulary.file = SOURCE_TOKENIZER_FILE.to_owned();
     blueprint.decoder.vocabulary.file = TARGET_TOKENIZER_FILE.to_owned();
     (blueprint, [source.tokenizer, target.tokenizer])
-}
-
-pub fn only_side(manifest: &Manifest) -> &Side {
-    manifest.sides().next().expect("a block has a side").1
 }
 
 /// Refuses `--mono` text of a third language, and warns of flags that existing blocks override.
@@ -265,10 +174,11 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
             halves.peek().is_some(),
             "`--mono {language}` names neither `{source}` nor `{target}`"
         );
-        if args.init() == Init::Rnd2rnd {
+        if !halves.clone().any(Wanted::takes_weights) {
             ui::warn(format_args!(
-                "{} is not used: `--init rnd2rnd` never pre-trains",
-                file.display()
+                "{} is not used: `--init {}` never pre-trains `{language}`",
+                file.display(),
+                args.init()
             ));
         } else if halves.all(|half| half.found.is_some()) {
             ui::warn(format_args!(
@@ -277,11 +187,18 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
             ));
         }
     }
-    if let Some(size) = args.training.size {
+    let training = &args.training;
+    if let Some(size) = training.size.or(training.preset.size) {
+        let flag = match (training.size, &training.preset_name) {
+            (None, Some(preset)) => format!("the size `{size}` of `--preset {preset}`"),
+            _ => format!("`--size {size}`"),
+        };
         for block in wanted.iter().filter_map(Wanted::manifest) {
-            if ![size.encoder(), size.decoder()].contains(&only_side(block).architecture) {
+            if ![size.encoder(), size.decoder()]
+                .contains(&side_for(block, Role::Encoder).architecture)
+            {
                 ui::warn(format_args!(
-                    "`--size {size}` is for new blocks; {} keeps its own shape",
+                    "{flag} is for new blocks; {} keeps its own shape",
                     block.label()
                 ));
             }

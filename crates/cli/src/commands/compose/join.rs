@@ -25,8 +25,11 @@ pub fn run(
     check_unused_flags(args, &parts.wanted)?;
     let name = args.name(parts.languages())?;
     let destination = Destination::claim(workspace, &name, Overwrite::new(&args.training, false))?;
-    let open = |at: usize| Half::open(parts.wanted[at].found.as_ref().expect("both are blocks"));
-    let (blueprint, tokenizers) = assemble([open(0)?, open(1)?], args.layer());
+    let open = |at: usize| {
+        let half = &parts.wanted[at];
+        Half::open(half.found.as_ref().expect("both are blocks"), half.role)
+    };
+    let (blueprint, tokenizers) = assemble([open(0)?, open(1)?], args.origin(), args.layer());
     let parents = Parents::fetch(&parts.wanted, workspace)?;
     let manifest = Manifest {
         license: args.training.license.clone(),
@@ -34,7 +37,7 @@ pub fn run(
         ..new_manifest(&name, Role::Translator, &blueprint, false)
     };
     let seed = args.training.seed.unwrap_or(DEFAULT_SEED);
-    let model = Transformer::composed(device, blueprint, seed, &parents.blocks())?;
+    let model = Transformer::composed(device, blueprint, args.origin(), seed, &parents.blocks())?;
     let block = destination.write(workspace, manifest, &model, &tokenizers.each_ref())?;
     Seen::by(workspace, parents.manifests())?.record(workspace, &block)?;
     ui::note("it is not fine-tuned, so it translates only if its halves were trained together");

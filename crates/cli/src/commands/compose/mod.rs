@@ -3,24 +3,29 @@
 mod again;
 mod composition;
 mod halves;
+mod inputs;
 mod join;
 mod parents;
 mod parts;
 mod results;
 mod run;
+mod wanted;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use blocks_manifest::fit::Report;
-use blocks_manifest::{Intermediate, check_name, parse_language};
+use blocks_manifest::{Init, Intermediate, Origin, Part, Role, check_name, parse_language};
+use blocks_model::SearchSettings;
+use blocks_text::score;
 use serde_json::json;
 
 use self::composition::Composition;
+pub use self::inputs::{Inputs, Survey};
 use self::parts::Parts;
-use crate::data::BitextArgs;
-use crate::options::{DeviceArgs, SearchArgs, TrainArgs};
+use crate::data::{BitextArgs, Sources};
+use crate::options::{DeviceArgs, ScoreArgs, SearchArgs, TrainArgs, choice, some_steps};
 use crate::training::Plan;
 use crate::workspace::Workspace;
 use crate::{Global, ui};
@@ -34,15 +39,27 @@ pub struct Args {
     #[arg(long, value_name = "REF", required_unless_present = "like")]
     tgt: Option<String>,
     /// Take this translator's exact parents, its layer and its settings
-    #[arg(long, value_name = "MODEL", conflicts_with_all = ["src", "tgt"])]
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["src", "tgt", "preset_name"])]
     like: Option<String>,
-    /// The intermediate layer: ffnN or none [default: ffn512; none with rnd2rnd]
+    /// The intermediate layer: none, ffnN, 2ffnN, attn, encoderN or dense [default: ffn512 with enc2dec; otherwise none]
     #[arg(long, value_name = "LAYER")]
     il: Option<Intermediate>,
-    /// Which weights to start from [default: enc2dec]
-    #[arg(long, value_name = "MODE")]
+    /// What the encoder and the decoder start from: their language's encoder or decoder block, or random weights [default: enc2dec]
+    #[arg(long, value_name = "MODE", value_parser = choice::<Init>())]
     init: Option<Init>,
-    /// The translator's folder in blocks/ [default: SRC-TGT, or SRC-TGT-rnd2rnd]
+    /// Start the decoder's cross-attention at random, and not from its block
+    #[arg(long)]
+    random_cross_attention: bool,
+    /// Keep these parts as their blocks have them; several are separated by commas
+    #[arg(long, value_name = "PART", num_args = 1.., value_delimiter = ',', value_parser = choice::<Part>())]
+    freeze: Vec<Part>,
+    /// Thaw them after this many steps [default: never]
+    #[arg(long, value_name = "N", requires = "freeze", value_parser = some_steps())]
+    freeze_steps: Option<u64>,
+    /// Also train the same shape from random weights, and report what the blocks gained
+    #[arg(long)]
+    baseline: bool,
+    /// The translator's folder in blocks/ [default: SRC-TGT, and with another --init SRC-TGT-MODE]
     #[arg(long)]
     name: Option<String>,
     /// Print the compatibility report and the plan, and train nothing
@@ -61,28 +78,63 @@ pub struct Args {
     #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
+    scoring: ScoreArgs,
+    #[command(flatten)]
     device: DeviceArgs,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-enum Init {
-    /// The pre-trained encoder and decoder
-    Enc2dec,
-    /// Random weights: the from-scratch baseline
-    Rnd2rnd,
-}
-
 impl Args {
-    fn init(&self) -> Init {
-        self.init.unwrap_or(Init::Enc2dec)
+    pub fn init(&self) -> Init {
+        self.init.unwrap_or_default()
     }
 
-    fn layer(&self) -> Intermediate {
+    pub fn layer(&self) -> Intermediate {
         self.il.unwrap_or(match self.init() {
             Init::Enc2dec => Intermediate::Ffn(512),
-            Init::Rnd2rnd => Intermediate::None,
+            _ => Intermediate::None,
         })
+    }
+
+    fn origin(&self) -> Origin {
+        let has_decoder_block = self.init().parent_role(Role::Decoder) == Some(Role::Decoder);
+        Origin {
+            init: self.init(),
+            random_cross_attention: self.random_cross_attention && has_decoder_block,
+            random_layer: self.training.preset.method.random_layer,
+        }
+    }
+
+    /// `--src` or `--tgt`.
+    fn reference(&self, half: Role) -> &str {
+        let flag = if half == Role::Encoder {
+            &self.src
+        } else {
+            &self.tgt
+        };
+        flag.as_deref().unwrap_or_default()
+    }
+
+    fn sources(&self, workspace: &Workspace) -> Result<Sources> {
+        let mono = self.mono()?;
+        let files = self
+            .bitext
+            .files()
+            .chain(mono.iter().map(|(_, file)| *file));
+        Sources::choose(
+            workspace,
+            self.bitext.data.as_deref(),
+            &files.collect::<Vec<_>>(),
+        )
+    }
+
+    fn search(&self) -> SearchSettings {
+        self.search.settings(&self.training.preset)
+    }
+
+    fn scoring(&self, target_language: &str) -> score::Options {
+        self.scoring
+            .or(&self.training.preset)
+            .options(Some(target_language))
     }
 
     /// Each `--mono`, as a language and a file.
@@ -118,6 +170,7 @@ pub fn run(mut args: Args, global: &Global) -> Result<()> {
     }
     let device = args.device.open()?;
     let workspace = Workspace::find(global)?;
+    args.training.read_preset(&workspace)?;
     let parts = Parts::find(&mut args, &workspace, global)?;
     // What the manifests at hand rule out is said before any text or weights are read.
     let report = parts.report(&args);

@@ -1,10 +1,10 @@
 //! The blocks whose weights a translator starts from, and what its manifest says of them.
 
 use anyhow::{Result, ensure};
-use blocks_manifest::{Block, Manifest, Parent};
+use blocks_manifest::{Block, Manifest, Origin, Parent};
 use blocks_model::Transformer;
 
-use super::halves::Wanted;
+use super::wanted::Wanted;
 use crate::resolve::Found;
 use crate::ui;
 use crate::workspace::Workspace;
@@ -19,7 +19,7 @@ impl Parents {
     /// Pulls those that are still on the Hub.
     pub fn fetch(wanted: &[Wanted; 2], workspace: &Workspace) -> Result<Self> {
         let (mut parents, registry) = (Self::default(), workspace.registry());
-        for half in wanted {
+        for half in wanted.iter().filter(|half| half.takes_weights()) {
             let Some(found) = &half.found else { continue };
             let block = match found {
                 Found::Here(resolved) => resolved.block.clone(),
@@ -35,7 +35,7 @@ impl Parents {
                 );
             }
             parents.records.push(Parent {
-                role: manifest.role,
+                role: half.role,
                 name: manifest.name.clone(),
                 version: manifest.version.clone(),
                 digest,
@@ -48,7 +48,7 @@ impl Parents {
     }
 
     /// Where a parent is imported, makes the encoder about as loud as the decoder expects.
-    pub fn match_loudness(&self, model: &mut Transformer) -> Result<()> {
+    pub fn match_loudness(&self, model: &mut Transformer, origin: Origin) -> Result<()> {
         let imported = || {
             self.manifests()
                 .filter_map(|parent| parent.imported.as_ref())
@@ -57,6 +57,7 @@ impl Parents {
             return Ok(());
         }
         let wanted = imported().find_map(|it| it.encoder_loudness);
+        let wanted = wanted.filter(|_| !origin.has_new_cross_attention());
         let factor = model.set_loudness(wanted.unwrap_or(1.0))?;
         if factor != 1.0 {
             ui::status(

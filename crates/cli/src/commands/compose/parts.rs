@@ -1,38 +1,31 @@
 //! The two halves and the text that a `compose` is to use, before any of them is read.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 use blocks_manifest::fit::{self, Report, Request};
-use blocks_manifest::{Manifest, Role};
+use blocks_manifest::{Init, Role};
 use blocks_text::Split;
 
-use super::halves::Wanted;
-use super::{Args, Init, again};
+use super::Args;
+use super::wanted::Wanted;
 use crate::Global;
 use crate::data::Sources;
-use crate::reference::Reference;
-use crate::resolve;
+use crate::resolve::{self, Found};
 use crate::workspace::Workspace;
 
 pub struct Parts {
     pub wanted: [Wanted; 2],
     pub sources: Sources,
     /// The translator that `--like` names.
-    pub original: Option<Manifest>,
+    pub original: Option<Found>,
 }
 
 impl Parts {
     /// With `--like`, this fills in `args`.
     pub fn find(args: &mut Args, workspace: &Workspace, global: &Global) -> Result<Self> {
-        let mono = args.mono()?;
-        let mono = mono.iter().map(|(_, file)| *file);
-        let files: Vec<&Path> = args.bitext.files().chain(mono).collect();
-        let sources = Sources::choose(workspace, args.bitext.data.as_deref(), &files)?;
+        let sources = args.sources(workspace)?;
         let find = |like: &String| resolve::find(like, Some(Role::Translator), global);
         let original = args.like.as_ref().map(find).transpose()?;
         if let Some(model) = original.as_ref().map(|found| found.manifest()) {
-            again::parent(model, Role::Decoder)?;
             args.take_settings(model)?;
             ensure!(
                 model.sample
@@ -43,29 +36,25 @@ impl Parts {
                 model.label()
             );
         }
-        let half = |role, text: &Option<String>| -> Result<Wanted> {
-            let wanted = match (&original, text.as_deref().unwrap_or_default()) {
-                (Some(model), _) => {
-                    let parent = again::parent(model.manifest(), role)?;
-                    Wanted::exactly(parent, workspace.find_parent(parent, model)?)
+        ensure!(
+            !(args.baseline && args.init() == Init::Rnd2rnd),
+            "`--init rnd2rnd` is the baseline, so `--baseline` has nothing to compare it with"
+        );
+        let half = |role| -> Result<Wanted> {
+            let wanted = match &original {
+                Some(model) => Wanted::as_in(workspace, model, role, args.init())?,
+                None => {
+                    Wanted::resolve(workspace, args.reference(role), role, args.init(), &sources)?
                 }
-                // Where there is a translator `it-de`, that is not Italian as spoken in Germany.
-                (None, text) if text.contains('-') && workspace.has_real_block(text)? => {
-                    Wanted::resolve(workspace, &Reference::of_block(text)?, role, &sources)?
-                }
-                (None, text) => Wanted::resolve(workspace, &text.parse()?, role, &sources)?,
             };
-            wanted.announce(args.init());
+            wanted.announce();
             wanted.mention_passed_over(workspace)?;
             Ok(wanted)
         };
         Ok(Self {
-            wanted: [
-                half(Role::Encoder, &args.src)?,
-                half(Role::Decoder, &args.tgt)?,
-            ],
+            wanted: [half(Role::Encoder)?, half(Role::Decoder)?],
             sources,
-            original: original.map(|found| found.manifest().clone()),
+            original,
         })
     }
 
@@ -79,6 +68,7 @@ impl Parts {
             source_language,
             target_language,
             layer: args.layer(),
+            origin: args.origin(),
             sample_data: self.sources.is_sample,
         }
     }
@@ -94,7 +84,8 @@ impl Parts {
         let is_real = |half: &Wanted| half.manifest().is_some_and(|block| !block.sample);
         let names_text = args.bitext.data.is_some() || args.bitext.files().next().is_some();
         Ok(args.training.max_steps == Some(0)
-            && args.init() == Init::Enc2dec
+            && args.origin() == Init::Enc2dec.into()
+            && !args.baseline
             && self.wanted.iter().all(is_real)
             && !names_text
             && (self.sources.is_sample

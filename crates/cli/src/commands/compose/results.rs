@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use blocks_manifest::Parent;
 use blocks_manifest::fit::{Report, Severity};
-use blocks_text::Pair;
-use blocks_text::score::Score;
+use blocks_text::score::{Contest, Gain, Score, paired_bootstrap};
 use serde::Serialize;
 
 use crate::commands::score::print_score;
+use crate::comparison::describe_gain;
+use crate::runs::{Example, Record, Run, Scored};
 use crate::training::Summary;
 use crate::{Global, ui};
 
@@ -27,31 +28,69 @@ pub struct Results {
     pub examples: Vec<Example>,
     /// By language, for the blocks that were made on the way.
     pub pretraining: BTreeMap<String, Summary>,
+    /// The folder of its metrics.
+    pub logs: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
 }
 
 #[derive(Serialize)]
-pub struct Example {
-    source: String,
-    translation: String,
-    reference: String,
+pub struct Baseline {
+    name: String,
+    /// What both were scored on: `test` or `dev`.
+    set: String,
+    #[serde(flatten)]
+    training: Summary,
+    #[serde(flatten)]
+    score: Score,
+    gain: Gain,
+}
+
+impl Baseline {
+    pub fn against(name: &str, baseline: &Run, model: &Run) -> Result<Option<Self>> {
+        let (theirs, ours) = (baseline.matches()?, model.matches()?);
+        let gain = paired_bootstrap(&[Contest {
+            baseline: theirs.iter().collect(),
+            system: ours.iter().collect(),
+        }]);
+        let Record {
+            scored, training, ..
+        } = baseline.record.clone();
+        Ok(scored
+            .zip(gain)
+            .map(|(Scored { set, score, .. }, gain)| Self {
+                name: name.to_owned(),
+                set,
+                training,
+                score,
+                gain,
+            }))
+    }
+
+    fn print(&self) -> Result<()> {
+        let Self {
+            name,
+            set,
+            score,
+            gain,
+            ..
+        } = self;
+        let verdict = match (gain.is_significant(), gain.bleu > 0.0) {
+            (true, true) => "The blocks helped",
+            (true, false) => "The blocks hurt",
+            (false, _) => "The blocks made no clear difference",
+        };
+        ui::print(format_args!(
+            "\nFrom random weights ({name}): BLEU {:.2}, chrF {:.2} on the {set} set\n{verdict}: {}",
+            score.bleu,
+            score.chrf,
+            describe_gain(gain)
+        ))
+    }
 }
 
 impl Results {
     pub const SHOWN: usize = 3;
-
-    /// Evenly spaced, and so not picked for being good.
-    pub fn pick_examples(pairs: &[Pair], translations: Vec<String>) -> Vec<Example> {
-        let picked = pairs
-            .iter()
-            .zip(translations)
-            .step_by(pairs.len().div_ceil(Self::SHOWN));
-        let example = |(pair, translation): (&Pair, String)| Example {
-            source: pair.source.clone(),
-            translation,
-            reference: pair.target.clone(),
-        };
-        picked.map(example).collect()
-    }
 
     pub fn print(&self, global: &Global) -> Result<()> {
         if self.ignores_source {
@@ -80,6 +119,7 @@ impl Results {
                 .as_ref()
                 .map(|score| print_score(score, global))
                 .transpose()?;
+            self.baseline.iter().try_for_each(Baseline::print)?;
         }
         match (&self.score, self.sample) {
             (None, _) => ui::note(
@@ -90,6 +130,13 @@ impl Results {
             ),
             _ => {}
         }
+        ui::status(
+            "Logged",
+            format_args!(
+                "in {}; `blocks report {}` draws the curves",
+                self.logs, self.name
+            ),
+        );
         suggest_translating(&self.name);
         Ok(())
     }

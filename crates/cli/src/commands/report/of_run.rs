@@ -1,0 +1,96 @@
+//! The page of one block or translator.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use blocks_manifest::{Block, Role};
+use blocks_text::Corpus;
+use maud::html;
+
+use super::Archive;
+use super::page::{self, CURVES_NOTE, MAPS_NOTE};
+use super::samples::samples;
+use crate::comparison::Table;
+use crate::data::read_scored_pairs;
+use crate::runs::{Example, Run};
+
+const SAMPLES: usize = 6;
+const BASELINE: &str = "rnd2rnd (baseline)";
+
+pub fn page(archive: &Archive, block: &Block, test: &[PathBuf]) -> Result<String> {
+    let manifest = &block.manifest;
+    let (label, digest, languages) = (manifest.label(), manifest.digest(), manifest.languages());
+    let (run, baseline) = (archive.runs.of(&digest), archive.runs.baseline_of(&digest));
+    let is_translator = manifest.role == Role::Translator;
+    ensure!(
+        is_translator || test.is_empty(),
+        "`--test` is for a translator, and {label} is not one"
+    );
+
+    let table = (baseline.zip(run)).map(|(baseline, run)| {
+        Table::of_two(languages.join("-"), (BASELINE, baseline), (&label, run))
+    });
+    let table = table.transpose()?;
+    let mut curves = Vec::new();
+    for (label, run) in [(BASELINE, baseline), (&label, run)] {
+        curves.extend(
+            run.map(Run::metrics)
+                .transpose()?
+                .map(|metrics| (label, metrics)),
+        );
+    }
+    let translations = |run: Option<&Run>| {
+        run.filter(|_| is_translator)
+            .map_or(Ok(Vec::new()), Run::translations)
+    };
+    let (examples, baseline_examples) = match test {
+        [] => (translations(run)?, translations(baseline)?),
+        files => {
+            let pairs =
+                read_scored_pairs(&Corpus::from_paths(files, &languages[0], &languages[1])?)?;
+            (
+                pairs
+                    .iter()
+                    .map(|pair| Example::new(pair, String::new()))
+                    .collect(),
+                Vec::new(),
+            )
+        }
+    };
+
+    let body = html! {
+        @if let Some(scores) = &manifest.scores {
+            p {
+                b { (format!("BLEU {:.2}, chrF {:.2}", scores.bleu, scores.chrf)) }
+                " on " (scores.sentences) " test sentences. " code.note { (scores.signature) }
+            }
+        }
+        @if let Some(table) = &table {
+            h2 { (table.title) }
+            (page::scores(table))
+        }
+        h2 { "Training" }
+        @if let Some((run, (_, metrics))) = run.zip(curves.last()) {
+            @let training = &run.record.training;
+            p.note { "The weights of step " (training.best_step) " of " (training.steps) " were kept. " @if is_translator { (CURVES_NOTE) } }
+            div.grid {
+                @if is_translator { (page::dev_curves(&label, &curves)) }
+                (page::loss_curves(&label, metrics))
+            }
+        } @else {
+            p.note { "This workspace has no log of its training." }
+        }
+        @if is_translator {
+            h2 { "Samples" }
+            @if examples.is_empty() {
+                p.note { "For samples, give " code { "blocks report" } " pairs with " code { "--test" } "." }
+            } @else {
+                p.note { (MAPS_NOTE) }
+                (samples(&archive.device, block, &examples, &baseline_examples, SAMPLES)?)
+            }
+        }
+        h2 { "Lineage" }
+        div.grid { (page::block_card(manifest)) (archive.lineage(&manifest.parents)?) }
+    };
+    Ok(page::page(&label, manifest.sample, body))
+}

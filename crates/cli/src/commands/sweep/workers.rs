@@ -1,0 +1,109 @@
+//! Running a sweep's commands, each as a process of its own, so that no failure ends the others.
+
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::time::Instant;
+use std::{env, thread};
+
+use anyhow::{Context, Result, bail};
+
+use crate::ui;
+use crate::workspace::Workspace;
+
+pub struct Job {
+    pub label: String,
+    pub arguments: Vec<String>,
+}
+
+pub struct Workers {
+    program: PathBuf,
+    registry: PathBuf,
+    count: usize,
+    /// Each is passed on once.
+    warnings: Mutex<HashSet<String>>,
+}
+
+impl Workers {
+    pub fn new(workspace: &Workspace, count: usize) -> Result<Self> {
+        Ok(Self {
+            program: env::current_exe().context("cannot find this program's own file")?,
+            registry: workspace.registry().root().to_owned(),
+            count,
+            warnings: Mutex::default(),
+        })
+    }
+
+    /// Starts the jobs in order, and returns the number of each that failed, with the reason.
+    pub fn run(&self, verb: &str, jobs: &[Job]) -> Vec<(usize, anyhow::Error)> {
+        let queue = Mutex::new(jobs.iter().enumerate());
+        let next = || queue.lock().expect("taking a job cannot panic").next();
+        let work = || {
+            let attempt = |(number, job): (usize, &Job)| {
+                let (label, began) = (
+                    format!("[{}/{}] {}", number + 1, jobs.len(), job.label),
+                    Instant::now(),
+                );
+                ui::status(verb, &label);
+                let result = self.run_one(job);
+                match &result {
+                    Ok(()) => ui::status(
+                        "Finished",
+                        format_args!("{label}, in {}", ui::duration(began.elapsed())),
+                    ),
+                    Err(error) => ui::warn(format_args!("{label} failed: {error:#}")),
+                }
+                Some((number, result.err()?))
+            };
+            std::iter::from_fn(next)
+                .filter_map(attempt)
+                .collect::<Vec<_>>()
+        };
+        thread::scope(|scope| {
+            let workers = Vec::from_iter((0..self.count).map(|_| scope.spawn(work)));
+            let failures = workers
+                .into_iter()
+                .map(|it| it.join().expect("a worker does not panic"));
+            failures.flatten().collect()
+        })
+    }
+
+    fn run_one(&self, job: &Job) -> Result<()> {
+        let mut child = Command::new(&self.program)
+            .args(&job.arguments)
+            .env("BLOCKS_REGISTRY", &self.registry)
+            .env_remove("CLICOLOR_FORCE")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .with_context(|| format!("cannot start {}", self.program.display()))?;
+        let messages = BufReader::new(child.stderr.take().expect("it is piped"));
+        let (mut error, mut last_shown) = (Vec::new(), Instant::now());
+        for line in messages.lines().map_while(Result::ok) {
+            if let Some(warning) = line.strip_prefix("warning: ") {
+                if self
+                    .warnings
+                    .lock()
+                    .is_ok_and(|mut all| all.insert(warning.to_owned()))
+                {
+                    ui::warn(format_args!("{}: {warning}", job.label));
+                }
+            } else if !error.is_empty() || line.starts_with("error: ") {
+                error.push(line.trim_start_matches("error: ").to_owned());
+            } else if let Some((_, progress)) = line.split_once(": step ")
+                && last_shown.elapsed() > ui::QUIET
+            {
+                ui::status("", format_args!("{}: step {progress}", job.label));
+                last_shown = Instant::now();
+            }
+        }
+        match child.wait()? {
+            status if status.success() => Ok(()),
+            status if error.is_empty() => bail!("it ended with {status}"),
+            _ => bail!("{}", error.join("\n")),
+        }
+    }
+}

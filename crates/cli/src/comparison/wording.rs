@@ -1,0 +1,162 @@
+//! What a table says, for a terminal and for a page alike.
+
+use blocks_manifest::markdown_text;
+use blocks_text::score::Gain;
+use console::{Alignment, measure_text_width, pad_str};
+
+use super::{Entry, Row, Table};
+
+/// A figure or a label, and what qualifies it.
+#[derive(Default)]
+pub struct Cell {
+    pub text: String,
+    pub is_bold: bool,
+    pub after: String,
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            ..Self::default()
+        }
+    }
+}
+
+fn mark(gain: Option<Gain>) -> &'static str {
+    match gain.filter(Gain::is_significant) {
+        Some(gain) if gain.bleu > 0.0 => "↑",
+        Some(_) => "↓",
+        None => "",
+    }
+}
+
+/// `+3.12 BLEU (95% interval +1.90 to +4.31, p = 0.001)`
+pub fn describe_gain(gain: &Gain) -> String {
+    let [low, high] = gain.interval;
+    format!(
+        "{:+.2} BLEU (95% interval {low:+.2} to {high:+.2}, p = {:.3})",
+        gain.bleu, gain.p_value
+    )
+}
+
+impl Entry {
+    fn cell(&self) -> Cell {
+        let (done, planned) = (self.models.len(), self.planned_seeds);
+        let notes = [
+            self.deviation.map(|deviation| format!(" ±{deviation:.2}")),
+            Some(format!(" {}", mark(self.gain))).filter(|mark| mark.len() > 1),
+            self.choice.as_ref().map(|choice| format!(" ({choice})")),
+            (done < planned).then(|| format!(" ({done} of {planned} seeds)")),
+        ];
+        Cell {
+            text: format!("{:.2}", self.bleu),
+            is_bold: self.winner,
+            after: notes.into_iter().flatten().collect(),
+        }
+    }
+}
+
+impl Table {
+    /// The headings, then each row.
+    pub fn cells(&self) -> Vec<Vec<Cell>> {
+        let has_mean = self.columns.len() > 1;
+        let headings = (["Model"]
+            .into_iter()
+            .chain(self.columns.iter().map(String::as_str)))
+        .chain(has_mean.then_some("Mean"))
+        .chain(["Gain", "95% interval", "p"]);
+        let row = |row: &Row| {
+            let missing = || Cell::from("–".to_owned());
+            let mut cells = vec![row.label.clone().into()];
+            cells.extend(
+                row.entries
+                    .iter()
+                    .map(|it| it.as_ref().map_or_else(missing, Entry::cell)),
+            );
+            cells.extend(has_mean.then(|| {
+                row.mean
+                    .map_or_else(missing, |it| format!("{it:.2}").into())
+            }));
+            let gain = row.gain.map(
+                |Gain {
+                     bleu,
+                     interval: [low, high],
+                     p_value,
+                 }| {
+                    [
+                        format!("{bleu:+.2}"),
+                        format!("{low:+.2} to {high:+.2}"),
+                        format!("{p_value:.3}"),
+                    ]
+                },
+            );
+            cells.extend(gain.unwrap_or_default().map(Cell::from));
+            cells
+        };
+        let headings = headings.map(|heading| heading.to_owned().into()).collect();
+        [headings]
+            .into_iter()
+            .chain(self.rows.iter().map(row))
+            .collect()
+    }
+
+    pub fn legend(&self) -> String {
+        let Some(set) = &self.set else {
+            return "No run of this table has finished.".to_owned();
+        };
+        let mut entries = self
+            .rows
+            .iter()
+            .flat_map(|row| row.entries.iter().flatten());
+        let seeds = match entries.any(|entry| entry.deviation.is_some()) {
+            true => ", as the seeds' mean ± standard deviation",
+            false => "",
+        };
+        format!(
+            "BLEU on the {set} set{seeds}. Bold: best on the dev set. ↑ ↓: differs from the first row, p < 0.05 by paired bootstrap."
+        )
+    }
+
+    /// Aligned, so that it reads in a terminal too.
+    pub fn markdown(&self) -> String {
+        let text = |cell: Cell| {
+            let stars = if cell.is_bold { "**" } else { "" };
+            format!(
+                "{stars}{}{stars}{}",
+                markdown_text(&cell.text),
+                markdown_text(&cell.after)
+            )
+        };
+        let rows = self
+            .cells()
+            .into_iter()
+            .map(|row| row.into_iter().map(text).collect());
+        let mut rows: Vec<Vec<String>> = rows.collect();
+        let width = |at: usize| {
+            rows.iter()
+                .map(|row| measure_text_width(&row[at]))
+                .fold(3, usize::max)
+        };
+        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+        rows.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+        let line = |row: &Vec<String>| {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, &width)| pad_str(cell, width, Alignment::Left, None));
+            format!("| {} |\n", cells.collect::<Vec<_>>().join(" | "))
+        };
+        let signatures = self
+            .signatures
+            .iter()
+            .map(|signature| format!("\n`{signature}`"));
+        format!(
+            "### {}\n\n{}\n{}{}",
+            markdown_text(&self.title),
+            rows.iter().map(line).collect::<String>(),
+            self.legend(),
+            signatures.collect::<String>()
+        )
+    }
+}

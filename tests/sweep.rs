@@ -1,0 +1,257 @@
+//! `blocks sweep`, and `blocks report` on what it and `compose` leave.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::common::{Sandbox, assert_contains};
+use crate::task::lines;
+
+const BRIEF: &str = "[pretrain]\nmax-steps = 2\n[compose]\nmax-steps = 2\nbeam = 1\n";
+
+fn with_text() -> Sandbox {
+    let sandbox = Sandbox::with_task();
+    sandbox.write("data/mono.it.txt", lines(0, 0..700));
+    sandbox.write("data/mono.de.txt", lines(1, 0..700));
+    sandbox
+}
+
+fn each<'a>(list: &'a Value, key: &str) -> Vec<&'a Value> {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| &item[key])
+        .collect()
+}
+
+#[test]
+fn a_grid_runs_once_and_again_only_where_something_changed() {
+    let sandbox = with_text();
+    let grid = |layers| {
+        format!(
+            "pairs = ['it-de']\nlayers = {layers}\nsizes = [100, 'all']\nseeds = [1, 2]\n{BRIEF}"
+        )
+    };
+    sandbox.write("s.toml", grid("['dense']"));
+    assert_contains(
+        &sandbox.ok("sweep s.toml --dry-run").stderr,
+        "8 cells: 0 done, 8 to run",
+    );
+    assert!(!sandbox.has_block("it-encoder"));
+    let first = sandbox.json("sweep s.toml --jobs 2");
+    let table = &first["tables"][0];
+    assert_eq!(
+        table["columns"],
+        serde_json::json!(["it-de, 100 pairs", "it-de"])
+    );
+    assert_eq!(
+        each(&table["rows"], "label"),
+        ["rnd2rnd (baseline)", "enc2dec, dense"]
+    );
+
+    let entry = &table["rows"][1]["entries"][0];
+    let models = [0, 1].map(|seed| sandbox.manifest(entry["models"][seed].as_str().unwrap()));
+    let [one, two] = models.clone().map(|model| model.scores.unwrap().bleu);
+    assert_eq!(entry["bleu"], (one + two) / 2.0);
+    let runs = models.map(|model| model.training.map(|run| (run.seed, run.max_pairs)).unwrap());
+    assert_eq!(runs, [(1, Some(100)), (2, Some(100))]);
+
+    let again = sandbox.json("sweep s.toml");
+    assert_eq!(
+        (&again["skipped"], &again["tables"]),
+        (&8.into(), &first["tables"])
+    );
+    let plan = |file| sandbox.ok(&format!("sweep {file} --dry-run")).stderr;
+    sandbox.write("other.toml", grid("['dense', 'attn']"));
+    assert_contains(&plan("other.toml"), "12 cells: 8 done, 4 to run");
+    assert_contains(&plan("s.toml --max-steps 3"), "0 done");
+    sandbox.write_pairs("data/test.it-de", 630..661);
+    assert_contains(&plan("s.toml"), "0 done");
+    sandbox.write_pairs("data/test.it-de", 630..660);
+    sandbox.ok("pretrain de --max-steps 1 --force");
+    assert_contains(&plan("s.toml"), "0 done");
+}
+
+#[test]
+fn a_killed_sweep_goes_on_where_it_was() {
+    let sandbox = with_text();
+    sandbox.write(
+        "s.toml",
+        format!("pairs = ['it-de']\ninits = ['rnd2rnd']\nseeds = [1, 2, 3]\n{BRIEF}"),
+    );
+    let mut sweep = sandbox
+        .command("sweep s.toml")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut said = BufReader::new(sweep.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    assert!(said.any(|line| line.contains("Finished")));
+    sweep.kill().unwrap();
+    sweep.wait().unwrap();
+    // The cell that it had started outlives it, and holds its folder until it ends.
+    let resumed = std::iter::repeat_with(|| sandbox.run("sweep s.toml --json"))
+        .take(200)
+        .find(|run| run.code == 0);
+    let resumed: Value = serde_json::from_str(&resumed.unwrap().stdout).unwrap();
+    assert!(resumed["skipped"].as_u64() >= Some(1));
+    assert_eq!(
+        resumed["tables"][0]["rows"][0]["entries"][0]["models"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
+}
+
+#[test]
+fn winners_are_picked_on_the_dev_set_and_failures_stop_nothing_else() {
+    let sandbox = with_text();
+    // The test set rewards a model for not having learned: its references are in the source's order.
+    let wrong = lines(1, 630..660)
+        .lines()
+        .map(|line| line.rsplit(' ').collect::<Vec<_>>().join(" ") + "\n")
+        .collect::<String>();
+    sandbox.write("data/test.it-de.de", wrong);
+    let rows = "rows = [
+        { init = 'rnd2rnd' },
+        { label = 'fails', freeze = ['encoder', 'decoder'], il = 'none' },
+        { label = 'a | <b>', init = 'rnd2rnd', dropout = 0, best-of = { max-steps = [3, 150, 2] } },
+    ]";
+    sandbox.write(
+        "s.toml",
+        format!("pairs = ['it-de', 'ro-en']\n{rows}\n{BRIEF}"),
+    );
+    let run = sandbox.run("sweep s.toml --json");
+    assert_eq!(run.code, 1);
+    for part in [
+        "cells that failed: 6",
+        "no training pairs for ro-en",
+        "leaves nothing to train",
+    ] {
+        assert_contains(&run.stderr, part);
+    }
+    let rows = serde_json::from_str::<Value>(&run.stdout).unwrap()["tables"][0]["rows"].take();
+    let entries = Vec::from_iter(
+        each(&rows, "entries")
+            .into_iter()
+            .map(|entries| &entries[0]),
+    );
+    assert!(
+        entries[1].is_null() && entries[2]["dev_bleu"].as_f64() > Some(80.0),
+        "{rows}"
+    );
+    assert_eq!(
+        [&entries[2]["choice"], &entries[2]["winner"]],
+        [&"max-steps 150".into(), &Value::Bool(true)]
+    );
+    assert_contains(&sandbox.run("sweep s.toml").stdout, r"| a \| \<b\> | **");
+
+    sandbox.ok("report s");
+    let page = sandbox.read("s.report.html");
+    assert!(
+        page.contains("a | &lt;b&gt;")
+            && page.contains("<table class=\"map\"")
+            && page.contains("<polyline")
+    );
+}
+
+#[test]
+fn no_cells_test_set_reaches_pretraining_wherever_it_lies() {
+    let sandbox = with_text();
+    sandbox.write_pairs("elsewhere/test", 660..700);
+    let pair = "{ src = 'it', tgt = 'de', label = 'other', test = ['elsewhere/test.it', 'elsewhere/test.de'] }";
+    sandbox.write("s.toml", format!("pairs = ['it-de', {pair}]\n{BRIEF}"));
+    let said = sandbox.ok("sweep s.toml").stderr;
+    assert!(!said.contains("seen in training"), "{said}");
+    sandbox.write_pairs("seen", 0..5);
+    let control = "compose --src it --tgt de --test seen.it seen.de --max-steps 0";
+    assert_contains(&sandbox.ok(control).stderr, "seen in training");
+}
+
+#[test]
+fn a_faulty_file_is_refused_before_anything_is_trained() {
+    let sandbox = with_text();
+    for (text, cause) in [
+        ("pears = ['it-de']", "line 1"),
+        ("seeds = [1]", "there are no `pairs`"),
+        ("pairs = ['italian']", "does not split into two languages"),
+        ("pairs = ['it-de']\nsizes = [0]", "`sizes` has `0`"),
+        (
+            "pairs = ['it-de']\nlayers = ['fnn8']",
+            "`fnn8` is not an intermediate layer",
+        ),
+        (
+            "pairs = ['it-de']\n[compose]\nmax-stpes = 1",
+            "'--max-steps'",
+        ),
+        (
+            "pairs = ['it-de']\n[pretrain]\nil = 'none'",
+            "in `pretrain`",
+        ),
+        (
+            "pairs = ['it-de']\nrows = [{ name = 'x' }]",
+            "cannot have `name`",
+        ),
+    ] {
+        sandbox.write("s.toml", text);
+        let error = sandbox.fail("sweep s.toml");
+        assert_contains(&error, "cannot use the sweep s.toml");
+        assert_contains(&error, cause);
+    }
+    assert!(!sandbox.has_block("it-encoder"));
+}
+
+#[test]
+fn the_shipped_sweeps_have_the_shapes_of_the_papers_tables() {
+    let sandbox = Sandbox::new();
+    for (number, rows, columns) in [(2, 4, 12), (3, 10, 12), (4, 4, 12), (5, 4, 12)] {
+        let table = sandbox.json(&format!("sweep table-{number} --dry-run"))["tables"][0].take();
+        let shape = ["rows", "columns"].map(|key| table[key].as_array().unwrap().len());
+        assert_eq!(shape, [rows, columns], "Table {number}");
+    }
+    assert_contains(&sandbox.fail("sweep table-6 --dry-run"), "12 cells");
+    assert_contains(&sandbox.ok("sweep study --dry-run").stderr, "70 cells");
+}
+
+#[test]
+fn a_runs_page_shows_its_text_as_text_and_its_logs_last_as_long_as_its_block() {
+    let sandbox = Sandbox::with_blocks(1);
+    let hostile = "<script>alert(1)</script> & \"uno\" </td><img src=x>\n";
+    for side in ["it", "de"] {
+        sandbox.write(&format!("data/test.it-de.{side}"), hostile);
+    }
+    let compose = "compose --src it --tgt de --beam 1 --force";
+    sandbox.ok(&format!("{compose} --max-steps 2"));
+    let run = sandbox.json(&format!("{compose} --max-steps 3 --baseline"));
+    sandbox.ok("publish it-de");
+    sandbox.ok("gc");
+    assert_eq!(
+        fs::read_dir(sandbox.path("blocks/.runs")).unwrap().count(),
+        4
+    );
+    assert_eq!(
+        sandbox.metrics("it-de").last().unwrap()["step"],
+        run["steps"]
+    );
+
+    fs::remove_dir_all(sandbox.path("blocks/it-de")).unwrap();
+    sandbox.ok("report it-de@0.1.0 --out page.html");
+    let page = sandbox.read("page.html");
+    for part in [
+        "&lt;script&gt;alert(1)",
+        "Against random weights",
+        "dev BLEU",
+        "de-decoder: training and dev loss",
+    ] {
+        assert_contains(&page, part);
+    }
+    for part in ["<script", "<img", "href=", "url("] {
+        assert!(!page.contains(part), "{part}");
+    }
+    sandbox.ok("report it-encoder");
+    assert_contains(&sandbox.fail("report none.toml"), "has not been run here");
+}
