@@ -4,23 +4,15 @@
 # Usage: bench/real_job.sh [DATA]
 # DATA has mono/LANG.txt.gz, mono/LANG.source.gz (each line's origin) and bitext/tatoeba/.
 set -euo pipefail
+source "$(dirname "$0")/setup.sh" "${1:-}"
 
-root=$(cd "$(dirname "$0")/.." && pwd)
-data=$(cd "${1:-$root/../shared/data}" && pwd)
-tatoeba=$data/bitext/tatoeba
-if [[ -z ${BLOCKS:-} ]]; then
-  cargo build --release --locked --manifest-path "$root/Cargo.toml"
-  BLOCKS=${CARGO_TARGET_DIR:-$root/target}/release/blocks
-fi
 work=$(mktemp -d)
 echo "Working in $work" >&2
 
 "$BLOCKS" init "$work/in-steps"
 cd "$work/in-steps"
 for language in it de; do
-  # Everyday sentences, like the test set's.
-  paste <(gzip -dc "$data/mono/$language.source.gz") <(gzip -dc "$data/mono/$language.txt.gz") |
-    grep -E '^(tatoeba|commonvoice)' | cut -f 2- > "data/mono.$language.txt"
+  everyday_text "$language" > "data/mono.$language.txt"
   time "$BLOCKS" pretrain "$language" --data "$tatoeba" --size tiny --max-time 10m --json
 done
 "$BLOCKS" publish it-encoder

@@ -97,6 +97,7 @@ fn a_translator_of_any_mode_is_composed_again_bit_for_bit() {
     for flags in [
         "--init enc2enc --il attn --freeze embeddings,encoder --freeze-steps 1",
         "--init rnd2dec --random-cross-attention --max-pairs 90",
+        "--init rnd2rnd --il 2ffn8",
         "--init enc2rnd --il dense --preset paper --batch-tokens 64",
     ] {
         sandbox.ok(&format!(

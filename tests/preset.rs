@@ -106,6 +106,19 @@ fn a_run_follows_the_papers_schedule_objective_and_score() {
 }
 
 #[test]
+fn a_presets_own_rate_replaces_the_one_that_it_inherits() {
+    let sandbox = Sandbox::with_task();
+    sandbox.write(
+        "mine.toml",
+        "extends = 'paper'\n[finetuning]\nlearning_rate = 0.01",
+    );
+    let plan = sandbox.json(&format!(
+        "{COMPOSE} --init rnd2rnd --preset mine.toml --max-steps 0 --dry-run"
+    ));
+    assert_close(&plan["plan"]["stages"][0]["learning_rate"], 0.01);
+}
+
+#[test]
 fn a_preset_that_cannot_be_used_is_named_with_the_cause() {
     let sandbox = Sandbox::with_task();
     assert_contains(

@@ -173,10 +173,52 @@ fn no_cells_test_set_reaches_pretraining_wherever_it_lies() {
 }
 
 #[test]
+fn pairs_alone_are_enough_and_doubts_stay_beside_the_scores() {
+    let sandbox = Sandbox::new();
+    sandbox.write_pairs("data/train.it-de", 0..200);
+    sandbox.write_pairs("data/test.it-de", 200..210);
+    sandbox.write(
+        "s.toml",
+        format!("pairs = ['it-de']\nsizes = [1000]\n{BRIEF}"),
+    );
+    let first = sandbox.ok("sweep s");
+    assert!(
+        !first.stderr.contains("seen in training"),
+        "{}",
+        first.stderr
+    );
+    let again = sandbox.ok("sweep s");
+    assert_contains(
+        &again.stderr,
+        "whatever `[pretrain]` says: de-decoder, it-encoder",
+    );
+    assert_contains(
+        &again.stdout,
+        "Warning: there are only 180 training pairs, not 1,000",
+    );
+    sandbox.ok("report s.toml");
+    assert_contains(&sandbox.read("s.report.html"), "only 180 training pairs");
+
+    sandbox.write("other/s.toml", sandbox.read("s.toml"));
+    assert_contains(&sandbox.fail("report other/s.toml"), "another of its name");
+    assert_contains(
+        &sandbox.fail("report s --out data/test.it-de.de"),
+        "is no web page",
+    );
+    let rows = "rows = [{ init = 'rnd2rnd' }, { preset = 'paper' }]";
+    sandbox.write("s.toml", format!("pairs = ['it-de']\n{rows}"));
+    assert_contains(&sandbox.fail("sweep s"), "are scored differently at it-de");
+}
+
+#[test]
 fn a_faulty_file_is_refused_before_anything_is_trained() {
     let sandbox = with_text();
     for (text, cause) in [
         ("pears = ['it-de']", "line 1"),
+        (
+            "pairs = ['it-de']\ninits = ['rnd2dec']\ncompose.freeze = 'encoder'",
+            "nothing to freeze",
+        ),
         ("seeds = [1]", "there are no `pairs`"),
         ("pairs = ['italian']", "does not split into two languages"),
         ("pairs = ['it-de']\nsizes = [0]", "`sizes` has `0`"),

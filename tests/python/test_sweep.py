@@ -9,8 +9,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 SWEEP = """
 pairs = ["it-de"]
-rows = [{ max-steps = 60 }, { max-steps = 61 }, { max-steps = 64 }, { max-steps = 100 }]
-compose = { init = "rnd2rnd", batch-tokens = 512, beam = 1 }
+compose = { init = "rnd2rnd", batch-tokens = 512, max-steps = 60, beam = 1 }
+rows = [
+  { learning-rate = 0.007 },
+  { learning-rate = 0.00701 },
+  { learning-rate = 0.00702 },
+  { learning-rate = 0.00705 },
+  { learning-rate = 0.002 },
+]
 """
 
 
@@ -28,7 +34,7 @@ def test_gains_and_p_values_equal_sacrebleus_paired_bootstrap(fresh):
     references = (fresh.root / "data/sample/test.it-de.de").read_text().splitlines()
     test = PairedTest(systems, {"BLEU": BLEU()}, [references], test_type="bs", n_samples=4000)
     baseline, *others = test()[1]["BLEU"]
-    print([(it["gain"], theirs.p_value) for it, theirs in zip(entries[1:], others, strict=True)])
+    assert min(it.p_value for it in others) < 0.01 < max(it.p_value for it in others)
     for entry, theirs in zip(entries[1:], others, strict=True):
         assert entry["gain"]["bleu"] == pytest.approx(theirs.score - baseline.score)
         # Four standard errors of a share of 1,000 resamples.

@@ -47,7 +47,7 @@ pub struct StagePreset {
     pub optimizer: Option<OptimizerKind>,
     /// At the schedule's peak.
     pub learning_rate: Option<f32>,
-    /// What the paper calls the initial learning rate; it outranks `learning_rate`.
+    /// What the paper calls the initial learning rate: the other way to give the rate.
     pub rate_factor: Option<f64>,
     pub warmup_steps: Option<u64>,
     pub batch_tokens: Option<usize>,
@@ -81,26 +81,26 @@ impl Preset {
     /// A file is sought from the folder `near`.
     fn inherit(own: Option<&Path>, name: &str, near: &Path, depth: usize) -> Result<Self> {
         let (path, text) = find(own, name, near)?;
-        let read = || -> Result<Self> {
-            // On its own first, so that an error has a line.
-            let extends = toml::from_str::<Self>(&text)?.extends;
-            let mut keys = toml::Table::new();
-            if let Some(base) = &extends {
-                ensure!(
-                    depth > 0,
-                    "`extends` goes round in a circle, or over {LONGEST_CHAIN} deep"
-                );
-                keys = Self::inherit(own, base, path.parent().unwrap_or(near), depth - 1)?.keys;
-            }
-            overlay(&mut keys, text.parse()?);
-            keys.remove("extends");
-            let preset = Self {
-                keys: keys.clone(),
-                ..keys.try_into()?
-            };
-            preset.check().map(|()| preset)
+        let blame = || format!("cannot use the preset {}", path.display());
+        // On its own first, so that an error has a line.
+        let extends = toml::from_str::<Self>(&text).with_context(blame)?.extends;
+        let mut keys = toml::Table::new();
+        if let Some(base) = &extends {
+            ensure!(
+                depth > 0,
+                "{}\n`extends` goes round in a circle, or over {LONGEST_CHAIN} deep",
+                blame()
+            );
+            keys = Self::inherit(own, base, path.parent().unwrap_or(near), depth - 1)?.keys;
+        }
+        overlay(&mut keys, text.parse()?);
+        keys.remove("extends");
+        let preset = Self {
+            keys: keys.clone(),
+            ..keys.try_into()?
         };
-        read().with_context(|| format!("cannot use the preset {}", path.display()))
+        preset.check().with_context(blame)?;
+        Ok(preset)
     }
 
     fn check(&self) -> Result<()> {
@@ -122,6 +122,10 @@ impl Preset {
             ensure!(
                 stage.rate_factor.is_none() || stage.warmup_steps.is_some(),
                 "`{table}.rate_factor` needs `warmup_steps` beside it"
+            );
+            ensure!(
+                stage.rate_factor.is_none() || stage.learning_rate.is_none(),
+                "`{table}` has both `rate_factor` and `learning_rate`; keep one"
             );
         }
         for (key, value) in self.method.fractions() {
@@ -152,6 +156,10 @@ fn within<T: PartialOrd + Display>(
 
 /// Tables merge key by key; anything else is replaced.
 fn overlay(base: &mut toml::Table, over: toml::Table) {
+    const RATES: [&str; 2] = ["learning_rate", "rate_factor"];
+    if RATES.iter().any(|key| over.contains_key(*key)) {
+        base.retain(|key, _| !RATES.contains(&key));
+    }
     for (key, value) in over {
         match (base.get_mut(&key), value) {
             (Some(toml::Value::Table(base)), toml::Value::Table(over)) => overlay(base, over),

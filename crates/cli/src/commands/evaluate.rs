@@ -47,7 +47,8 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         );
     }
     if let Some(workspace) = &workspace {
-        Seen::by(workspace, [&block.manifest])?.warn_of(&pairs, "test");
+        let seen = Seen::by(workspace, [&block.manifest])?;
+        seen.warning(&pairs, "test").into_iter().for_each(ui::warn);
     }
     let writes_commas = (translator
         .model

@@ -2,21 +2,24 @@
 
 mod wording;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use blocks_text::score::{Contest, Gain, Matches, mean, paired_bootstrap};
 use serde::{Deserialize, Serialize};
 pub use wording::describe_gain;
 
-use crate::runs::{Run, Runs};
+use crate::runs::{Run, Runs, read_json_lines, write_json_lines};
 use crate::workspace::Workspace;
 
 /// Which models a sweep's tables are made of. It is kept, for `report`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub title: String,
+    /// Two files can have one name.
+    pub file: String,
     pub tables: Vec<TableOutline>,
 }
 
@@ -51,6 +54,8 @@ pub struct Table {
     /// What the scores are on: `test` or `dev`.
     pub set: Option<String>,
     pub signatures: Vec<String>,
+    /// What casts doubt on a score, with the entries that it concerns.
+    pub caveats: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Serialize)]
@@ -80,8 +85,26 @@ pub struct Entry {
 }
 
 impl Outline {
-    pub fn path(workspace: &Workspace, sweep: &str) -> PathBuf {
+    fn path(workspace: &Workspace, sweep: &str) -> PathBuf {
         workspace.block_dir(".sweeps").join(format!("{sweep}.json"))
+    }
+
+    pub fn save(&self, workspace: &Workspace, sweep: &str) -> Result<()> {
+        let path = Self::path(workspace, sweep);
+        let dir = path.parent().expect("it is in a folder");
+        fs::create_dir_all(dir)
+            .with_context(|| format!("cannot make {}", workspace.display(dir)))?;
+        write_json_lines(&path, &[self])
+    }
+
+    /// `None` if the sweep has not been run here.
+    pub fn read(workspace: &Workspace, sweep: &str) -> Result<Option<Self>> {
+        let path = Self::path(workspace, sweep);
+        Ok(if path.is_file() {
+            read_json_lines(&path)?.pop()
+        } else {
+            None
+        })
     }
 
     /// From the runs that have finished so far.
@@ -126,15 +149,25 @@ impl Table {
             rows: outline.rows.iter().map(row).collect(),
             set: None,
             signatures: Vec::new(),
+            caveats: BTreeMap::new(),
         };
         let mut matches = HashMap::new();
-        let entries = table
-            .rows
-            .iter()
-            .flat_map(|row| row.entries.iter().flatten());
-        for name in entries.flat_map(|entry| &entry.models) {
+        let entries = table.rows.iter().flat_map(|row| {
+            let entries = table.columns.iter().zip(&row.entries);
+            entries.filter_map(|(column, entry)| {
+                Some((format!("{column}: {}", row.label), entry.as_ref()?))
+            })
+        });
+        for (place, name) in entries
+            .flat_map(|(place, entry)| entry.models.iter().map(move |it| (place.clone(), it)))
+        {
             let Some(run) = find(name) else { continue };
             matches.extend(run.matches()?.map(|found| (name.clone(), found)));
+            for caveat in &run.record.caveats {
+                let places = table.caveats.entry(caveat.clone()).or_default();
+                places.push(place.clone());
+                places.dedup();
+            }
             if let Some(scored) = &run.record.scored {
                 table.set = Some(scored.set.clone());
                 table.signatures.push(scored.score.signature.clone());

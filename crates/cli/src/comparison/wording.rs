@@ -101,6 +101,11 @@ impl Table {
             .collect()
     }
 
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        (self.caveats.iter())
+            .map(|(caveat, places)| format!("Warning: {caveat} ({}).", places.join("; ")))
+    }
+
     pub fn legend(&self) -> String {
         let Some(set) = &self.set else {
             return "No run of this table has finished.".to_owned();
@@ -152,11 +157,14 @@ impl Table {
             .iter()
             .map(|signature| format!("\n`{signature}`"));
         format!(
-            "### {}\n\n{}\n{}{}",
+            "### {}\n\n{}\n{}{}{}",
             markdown_text(&self.title),
             rows.iter().map(line).collect::<String>(),
             self.legend(),
-            signatures.collect::<String>()
+            signatures.collect::<String>(),
+            self.warnings()
+                .map(|it| format!("\n\n{}", markdown_text(&it)))
+                .collect::<String>()
         )
     }
 }

@@ -75,12 +75,6 @@ impl Bitext {
     /// Keeps the pairs with the lowest fingerprints: a random sample that depends on neither the
     /// seed nor the direction, and that holds every smaller one.
     fn cut_to(&mut self, most: usize) {
-        let count = self.train.len();
-        if most > count {
-            ui::warn(format_args!(
-                "`--max-pairs {most}` cuts nothing: there are only {count} training pairs"
-            ));
-        }
         let keys = pair_fingerprints(&self.train)
             .into_iter()
             .map(|[a, b]| a.wrapping_add(b));

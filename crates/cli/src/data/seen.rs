@@ -10,7 +10,6 @@ use blocks_manifest::{Block, Manifest};
 use blocks_text::Pair;
 
 use super::{Fingerprints, pair_fingerprints};
-use crate::ui;
 use crate::workspace::Workspace;
 
 #[derive(Default)]
@@ -59,16 +58,14 @@ impl Seen {
     }
 
     /// `set` is `dev` or `test`.
-    pub fn warn_of(&self, pairs: &[Pair], set: &str) {
+    pub fn warning(&self, pairs: &[Pair], set: &str) -> Option<String> {
         let count = pair_fingerprints(pairs)
             .iter()
             .filter(|sides| self.has_either(sides))
             .count();
-        if count > 0 {
-            ui::warn(format_args!(
+        (count > 0).then(|| format!(
                 "{count} of the {} {set} pairs have a sentence that was seen in training, so results on them are too good",
                 pairs.len()
-            ));
-        }
+            ))
     }
 }

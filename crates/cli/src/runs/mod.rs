@@ -31,6 +31,9 @@ pub struct Record {
     #[serde(flatten)]
     pub training: Summary,
     pub scored: Option<Scored>,
+    /// What casts doubt on the score.
+    #[serde(default)]
+    pub caveats: Vec<String>,
     /// The digest of the translator that this run is the baseline of.
     pub baseline_of: Option<String>,
 }

@@ -75,6 +75,11 @@ impl Plan {
         })
     }
 
+    /// Gives back time that was set aside for after the last stage, and has been spent before it.
+    pub fn release(&mut self, time: Duration) {
+        self.deadline = self.deadline.map(|deadline| deadline + time);
+    }
+
     /// The budget of the next stage, which also gets its share of what earlier ones left over.
     pub fn next_budget(&mut self) -> Budget {
         let share = self
@@ -160,7 +165,9 @@ impl fmt::Display for Plan {
                 ui::count(stage.steps),
                 ui::count(stage.batch_tokens as u64),
                 stage.optimizer,
-                stage.learning_rate,
+                format!("{:.2e}", stage.learning_rate)
+                    .parse()
+                    .unwrap_or(stage.learning_rate),
                 stage.dropout,
             )?;
             if let Some(steps) = stage.warmup_steps {
@@ -173,7 +180,7 @@ impl fmt::Display for Plan {
                     stage.frozen_parameters as f64 / 1e6
                 )?;
                 if let Some(steps) = stage.frozen_steps {
-                    write!(f, " for {} steps", ui::count(steps))?;
+                    write!(f, " until step {}", ui::count(steps))?;
                 }
             }
         }

@@ -174,6 +174,7 @@ impl Pretraining {
             digests: blocks.iter().map(|block| block.manifest.digest()).collect(),
             training: (&outcome).into(),
             scored: None,
+            caveats: Vec::new(),
             baseline_of: None,
         };
         Ok((Run::finish(logs, record, &[])?.record.training, blocks))

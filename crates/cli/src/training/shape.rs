@@ -26,21 +26,11 @@ impl Shape {
     pub fn frozen(&self) -> Result<Frozen> {
         let layout = self.blueprint.layout()?;
         let names = layout.tensors().iter().map(|spec| spec.name.clone());
-        let held = |parts| {
-            names
-                .clone()
-                .filter(move |name| self.origin.freezes(parts, name))
-        };
-        for part in self.frozen_parts.chunks(1) {
-            ensure!(
-                held(part).next().is_some(),
-                "`--freeze {}` has nothing to freeze with `--init {}`\nhint: only weights that come from a block can be frozen",
-                part[0],
-                self.origin.init
-            );
-        }
+        let held = names
+            .clone()
+            .filter(|name| self.origin.freezes(&self.frozen_parts, name));
         let frozen = Frozen {
-            tensors: held(&self.frozen_parts).collect(),
+            tensors: held.collect(),
             steps: self.frozen_steps,
         };
         ensure!(

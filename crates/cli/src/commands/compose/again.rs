@@ -1,7 +1,7 @@
 //! `--like`: a translator's manifest, as the arguments that compose it again.
 
 use anyhow::{Result, anyhow, ensure};
-use blocks_manifest::{Init, Manifest, Training};
+use blocks_manifest::{Init, Manifest, Role, Training};
 
 use super::Args;
 use crate::options::MOST_BATCH_TOKENS;
@@ -10,8 +10,8 @@ impl Args {
     /// Fills in each setting that the user left out.
     pub(super) fn take_settings(&mut self, model: &Manifest) -> Result<()> {
         ensure!(
-            !model.parents.is_empty(),
-            "{} was not composed from blocks\nhint: `--like` takes a translator whose `blocks info` shows parents",
+            model.role == Role::Translator,
+            "{} is not a translator\nhint: `--like` takes what `blocks compose` made",
             model.label()
         );
         self.il = self.il.or(model.intermediate);

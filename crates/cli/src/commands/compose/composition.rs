@@ -31,6 +31,10 @@ pub struct Composition {
     pub stage: Stage,
     pub baseline: Option<Stage>,
     pub plan: Plan,
+    /// What is set aside for scoring the translator, before the baseline starts.
+    pub scoring_time: Duration,
+    /// What must be known wherever the scores are shown.
+    pub caveats: Vec<String>,
 }
 
 impl Composition {
@@ -64,8 +68,18 @@ impl Composition {
         let bitext = Bitext::read(&args.bitext, sources, languages, &seen)?;
         let parents = || wanted.iter().filter(|half| half.takes_weights());
         let seen = Seen::by(workspace, parents().filter_map(Wanted::manifest))?;
-        seen.warn_of(&bitext.dev, "dev");
-        seen.warn_of(&bitext.test, "test");
+        let leaks = [(&bitext.dev, "dev"), (&bitext.test, "test")];
+        let mut caveats = Vec::from_iter(
+            leaks
+                .iter()
+                .filter_map(|(pairs, set)| seen.warning(pairs, set)),
+        );
+        let count = bitext.train.len();
+        if let Some(most) = args.bitext.max_pairs.filter(|&most| most > count) {
+            let [count, most] = [count, most].map(|it| ui::count(it as u64));
+            caveats.push(format!("there are only {count} training pairs, not {most}"));
+        }
+        caveats.iter().for_each(ui::warn);
 
         let mut pretrainings: Vec<Pretraining> = Vec::new();
         let mut half = |at: usize| -> Result<Half> {
@@ -160,9 +174,9 @@ impl Composition {
         let mut stage = Stage::new(task, &name, shape, data, &args.training, device)?;
 
         let translators = [&stage].into_iter().chain(&baseline);
-        let afterwards = translators
-            .map(|stage| scoring_time(stage, &bitext, args))
-            .sum();
+        let scoring_times =
+            Vec::from_iter(translators.map(|stage| scoring_time(stage, &bitext, args)));
+        let afterwards = scoring_times.iter().sum();
         let stages = pretrainings.iter_mut().map(|run| &mut run.stage);
         let stages = stages.chain([&mut stage]).chain(&mut baseline);
         let composition = Self {
@@ -182,6 +196,8 @@ impl Composition {
             pretrainings,
             stage,
             baseline,
+            scoring_time: scoring_times[0],
+            caveats,
         };
         Ok((report, Some(composition)))
     }

@@ -187,6 +187,12 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
             ));
         }
     }
+    if args.random_cross_attention && !args.origin().random_cross_attention {
+        ui::note(format_args!(
+            "with `--init {}`, cross-attention is random anyway",
+            args.init()
+        ));
+    }
     let training = &args.training;
     if let Some(size) = training.size.or(training.preset.size) {
         let flag = match (training.size, &training.preset_name) {

@@ -1,27 +1,31 @@
 //! What a `compose` would read, so that a sweep can tell whether it has been done.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use blocks_manifest::{FileRecord, Role, sha256_hex};
-use blocks_text::Corpus;
+use blocks_text::{Corpus, score};
 use serde_json::{Value, json};
 
 use super::Args;
 use super::wanted::Wanted;
+use crate::data::Sources;
 use crate::preset::Preset;
 use crate::workspace::Workspace;
 
 pub struct Inputs {
     pub languages: [String; 2],
-    /// Those that it would pre-train first.
+    /// The labels of the blocks that it would take.
+    pub blocks: Vec<String>,
+    /// The languages that it would pre-train first.
     pub missing: BTreeSet<String>,
-    /// Where it finds text by name.
-    pub data: PathBuf,
-    pub is_sample: bool,
-    /// Its dev and test sets.
-    pub held_out: Vec<Corpus>,
+    pub sources: Sources,
+    /// The hashes of the files of its training, dev and test sets.
+    pub texts: Vec<Vec<String>>,
+    pub scoring: score::Options,
     /// The content of its blocks, text and preset, wherever they lie.
     pub identity: Value,
 }
@@ -30,41 +34,43 @@ pub struct Inputs {
 #[derive(Default)]
 pub struct Survey {
     files: HashMap<PathBuf, String>,
-    /// By reference, role and use of the sample: a language, and what identifies its block.
-    blocks: HashMap<String, (String, Option<String>)>,
+    /// By reference, role and use of the sample.
+    halves: HashMap<String, Wanted>,
 }
 
 impl Survey {
     pub fn inputs(&mut self, args: &Args, workspace: &Workspace) -> Result<Inputs> {
         let sources = args.sources(workspace)?;
-        let (mut languages, mut halves, mut missing) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut languages, mut halves) = (Vec::new(), Vec::new());
+        let (mut blocks, mut missing) = (Vec::new(), BTreeSet::new());
         for half in [Role::Encoder, Role::Decoder] {
             let (init, text) = (args.init(), args.reference(half));
             let key = format!("{text} {} {}", init.block_role(half), sources.is_sample);
-            if !self.blocks.contains_key(&key) {
-                let wanted = Wanted::resolve(workspace, text, half, init, &sources)?;
-                // A checkpoint has no digest until it is imported, and its commit says as much.
-                let identity = (wanted.found.as_ref()).map(|found| {
-                    found
-                        .source()
-                        .map_or_else(|| found.manifest().digest(), str::to_owned)
-                });
-                self.blocks.insert(key.clone(), (wanted.language, identity));
-            }
-            let (language, identity) = self.blocks[&key].clone();
-            if identity.is_none() && init.parent_role(half).is_some() {
+            let Wanted {
+                language, found, ..
+            } = match self.halves.entry(key) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(Wanted::resolve(workspace, text, half, init, &sources)?)
+                }
+            };
+            if found.is_none() && init.parent_role(half).is_some() {
                 missing.insert(language.clone());
             }
-            let recipe = || std::fs::read(workspace.recipe_path(&language)).unwrap_or_default();
-            halves.push(identity.unwrap_or_else(|| sha256_hex(&recipe())));
-            languages.push(language);
+            blocks.extend(found.iter().map(|found| found.manifest().label()));
+            halves.push(match found {
+                // A checkpoint has no digest until it is imported, and its commit says as much.
+                Some(found) => {
+                    (found.source()).map_or_else(|| found.manifest().digest(), str::to_owned)
+                }
+                None => sha256_hex(&fs::read(workspace.recipe_path(language)).unwrap_or_default()),
+            });
+            languages.push(language.clone());
         }
 
         let languages: [String; 2] = languages.try_into().expect("there are two halves");
-        let corpora = args
-            .bitext
-            .corpora(&sources, languages.each_ref().map(String::as_str))?;
-        let [source, target] = &languages;
+        let [source, target] = languages.each_ref().map(String::as_str);
+        let corpora = args.bitext.corpora(&sources, [source, target])?;
         ensure!(
             corpora.test.is_some(),
             "no test pairs for {source}-{target} in {}\nhint: put test.{source}-{target}.{source} and test.{source}-{target}.{target} there, or give the pair a `test` key",
@@ -86,11 +92,12 @@ impl Survey {
         let preset = Preset::read(Some(workspace), args.training.preset_name.as_deref())?;
         Ok(Inputs {
             identity: json!([languages, halves, texts, preset.keys]),
-            held_out: corpora.dev.into_iter().chain(corpora.test).collect(),
+            scoring: args.scoring.or(&preset).options(Some(target)),
             languages,
+            blocks,
             missing,
-            data: sources.dir,
-            is_sample: sources.is_sample,
+            sources,
+            texts,
         })
     }
 

@@ -69,7 +69,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "dry_run")]
     check: bool,
     #[command(flatten)]
-    bitext: BitextArgs,
+    pub bitext: BitextArgs,
     /// Text to pre-train a language that has no block yet; repeatable
     #[arg(long, num_args = 2, value_names = ["LANG", "FILE"])]
     mono: Vec<PathBuf>,
@@ -93,6 +93,23 @@ impl Args {
             Init::Enc2dec => Intermediate::Ffn(512),
             _ => Intermediate::None,
         })
+    }
+
+    /// Refuses to freeze a part that no block gives.
+    pub fn check_frozen_parts(&self) -> Result<()> {
+        let (init, both) = (self.init(), [Role::Encoder, Role::Decoder]);
+        for part in &self.freeze {
+            let halves = match part {
+                Part::Encoder => &both[..1],
+                Part::Decoder => &both[1..],
+                Part::Embeddings | Part::AllButCross => &both,
+            };
+            ensure!(
+                halves.iter().any(|&half| init.parent_role(half).is_some()),
+                "`--freeze {part}` has nothing to freeze with `--init {init}`\nhint: only weights that come from a block can be frozen"
+            );
+        }
+        Ok(())
     }
 
     fn origin(&self) -> Origin {

@@ -40,6 +40,7 @@ impl Parts {
             !(args.baseline && args.init() == Init::Rnd2rnd),
             "`--init rnd2rnd` is the baseline, so `--baseline` has nothing to compare it with"
         );
+        args.check_frozen_parts()?;
         let half = |role| -> Result<Wanted> {
             let wanted = match &original {
                 Some(model) => Wanted::as_in(workspace, model, role, args.init())?,

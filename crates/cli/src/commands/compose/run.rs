@@ -46,6 +46,7 @@ impl Composition {
         let (mut results, run) = self.fit(job, args, workspace, device)?;
         results.pretraining = pretraining;
         if let Some((stage, destination)) = self.baseline.as_ref().zip(for_baseline) {
+            self.plan.release(self.scoring_time);
             let job = Job {
                 stage,
                 parents: Parents::default(),
@@ -157,7 +158,11 @@ impl Composition {
         let examples = pairs.iter().zip(translations);
         let examples =
             Vec::from_iter(examples.map(|(pair, translation)| Example::new(pair, translation)));
+        let ignores_source = source_use.is_some_and(|measured| measured.ignores_source());
+        let mut caveats = self.caveats.clone();
+        caveats.extend(ignores_source.then(|| "the model ignores its source".to_owned()));
         let record = Record {
+            caveats,
             digests: vec![block.manifest.digest()],
             training: (&outcome).into(),
             scored: set.map(|set| Scored {
@@ -174,7 +179,7 @@ impl Composition {
             parents: block.manifest.parents,
             training: run.record.training.clone(),
             dev_loss_with_wrong_sources: source_use.map(|measured| measured.mismatched),
-            ignores_source: source_use.is_some_and(|measured| measured.ignores_source()),
+            ignores_source,
             score: test_score,
             examples: Example::spread(examples, Results::SHOWN),
             pretraining: BTreeMap::new(),

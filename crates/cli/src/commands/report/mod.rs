@@ -18,7 +18,7 @@ use serde_json::json;
 use super::sweep;
 use crate::comparison::Outline;
 use crate::options::DeviceArgs;
-use crate::runs::{Runs, read_json_lines};
+use crate::runs::Runs;
 use crate::workspace::Workspace;
 use crate::{Global, resolve, ui};
 
@@ -66,31 +66,44 @@ impl Archive {
     }
 }
 
+/// `None` if the name is a block's.
+fn find_sweep(given: &str, workspace: &Workspace) -> Result<Option<Outline>> {
+    let (name, is_file) = (sweep::name_of(Path::new(given)), given.ends_with(".toml"));
+    if !is_file && (name != given || workspace.block_dir(given).exists()) {
+        return Ok(None);
+    }
+    let is_this_file = |outline: &Outline| {
+        !Path::new(given).is_file() || outline.file == sweep::place_of(Path::new(given), workspace)
+    };
+    let outline = Outline::read(workspace, &name)?.filter(|it| !is_file || is_this_file(it));
+    ensure!(
+        outline.is_some()
+            || !(is_file
+                || sweep::sweeps_dir(workspace)
+                    .join(format!("{name}.toml"))
+                    .exists()),
+        "the sweep {given} has not been run here, or another of its name has since\nhint: run `blocks sweep {given}`, which skips what is done"
+    );
+    Ok(outline)
+}
+
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let (device, workspace) = (args.device.open()?, Workspace::find(global)?);
-    let sweep = sweep::name_of(Path::new(&args.name));
-    let outline = Outline::path(&workspace, &sweep);
-    let is_sweep = args.name.ends_with(".toml")
-        || (sweep == args.name && outline.is_file() && !workspace.block_dir(&args.name).exists());
+    let outline = find_sweep(&args.name, &workspace)?;
     let archive = Archive {
         runs: Runs::read(&workspace)?,
         workspace,
         device,
     };
-    let (name, page) = if is_sweep {
-        ensure!(
-            outline.is_file(),
-            "the sweep `{sweep}` has not been run here\nhint: run `blocks sweep {}`",
-            args.name
-        );
+    let (name, page) = if let Some(outline) = outline {
         ensure!(
             args.test.is_empty(),
             "`--test` is for a translator; a sweep's samples are from its own test sets"
         );
-        let outline = read_json_lines(&outline)?
-            .pop()
-            .with_context(|| format!("{} is empty", outline.display()))?;
-        (sweep, of_sweep::page(&archive, &outline)?)
+        (
+            sweep::name_of(args.name.as_ref()),
+            of_sweep::page(&archive, &outline)?,
+        )
     } else {
         let block = resolve::find_translator(&args.name, global)?;
         (
@@ -99,6 +112,13 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         )
     };
     let out = args.out.unwrap_or(format!("{name}.report.html").into());
+    let is_page = (out.extension())
+        .is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm"));
+    ensure!(
+        is_page || !out.is_file(),
+        "{} exists, and is no web page\nhint: give `--out` a name that ends in .html",
+        out.display()
+    );
     fs::write(&out, page).with_context(|| format!("cannot write {}", out.display()))?;
     ui::status("Wrote", out.display());
     if global.json {

@@ -68,6 +68,8 @@ pub fn page(archive: &Archive, block: &Block, test: &[PathBuf]) -> Result<String
         @if let Some(table) = &table {
             h2 { (table.title) }
             (page::scores(table))
+        } @else {
+            @for caveat in run.iter().flat_map(|run| &run.record.caveats) { p.warning { "Warning: " (caveat) "." } }
         }
         h2 { "Training" }
         @if let Some((run, (_, metrics))) = run.zip(curves.last()) {

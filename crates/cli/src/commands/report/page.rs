@@ -9,7 +9,7 @@ use crate::runs::Point;
 
 pub const CURVES_NOTE: &str =
     "BLEU here is on the dev set, with greedy search. Loss is in nats a token.";
-pub const MAPS_NOTE: &str = "Each row of a map is a token of the translation, and is darker where its cross-attention \
+pub const MAPS_NOTE: &str = "Each row of a map is a token of the translation, and has more colour where its cross-attention \
      looked: the mean of all heads and layers.";
 
 /// The page loads nothing and runs nothing, and its policy holds the browser to that.
@@ -52,6 +52,7 @@ pub fn scores(table: &Table) -> Markup {
                 }
             }
         }
+        @for warning in table.warnings() { p.warning { (warning) } }
         p.note { (table.legend()) @for signature in &table.signatures { " " code { (signature) } } }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::file::{Grid, Labelled};
 use super::flags::Flags;
 use crate::commands::compose::{self, Inputs};
-use crate::comparison::{Candidate, Outline, RowOutline, TableOutline};
+use crate::comparison::{Candidate, RowOutline, TableOutline};
 
 /// Flags that the sweep sets itself, or that would make a cell train nothing or something else.
 const RESERVED: [&str; 8] = [
@@ -44,9 +44,11 @@ impl Cell {
         let flags = flags
             .with("init", args.init().to_string())
             .with("il", args.layer().to_string());
+        let args: compose::Args = flags.parse(&[])?;
+        args.check_frozen_parts()?;
         Ok(Self {
             label: format!("{label}, seed {seed}"),
-            args: flags.parse(&[])?,
+            args,
             flags,
             seed,
         })
@@ -108,8 +110,32 @@ impl Cells {
         Ok(Self { all, placed })
     }
 
+    /// Refuses a column whose scores would not be of one test set, in one way.
+    pub fn check_comparable(&self, grids: &[Grid], inputs: &[Result<Inputs>]) -> Result<()> {
+        let mut placed = self.placed.iter();
+        for grid in grids {
+            let mut firsts = HashMap::new();
+            for (([column, row, _], _), &cell) in places(grid).zip(placed.by_ref()) {
+                let Ok(inputs) = &inputs[cell] else { continue };
+                let own = (&inputs.texts[1..], inputs.scoring);
+                let (first, theirs) = firsts
+                    .entry(std::ptr::from_ref(column))
+                    .or_insert((&row.label, own));
+                ensure!(
+                    *theirs == own,
+                    "in `{}`, the rows `{first}` and `{}` are scored differently at {}\n\
+                     hint: give `dev`, `test`, `tokenize` and `lowercase` to a whole pair or table; a preset sets the last two",
+                    grid.title,
+                    row.label,
+                    column.label
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// `names` has each cell's model, if it can have one.
-    pub fn outline(&self, title: String, grids: &[Grid], names: &[Option<String>]) -> Outline {
+    pub fn outlines(&self, grids: &[Grid], names: &[Option<String>]) -> Vec<TableOutline> {
         let mut placed = self.placed.iter().map(|&cell| names[cell].clone());
         let mut table = |grid: &Grid| {
             let mut row = |(row, among): &(Labelled, Vec<Labelled>)| {
@@ -131,9 +157,6 @@ impl Cells {
                 rows: grid.rows.iter().map(&mut row).collect(),
             }
         };
-        Outline {
-            title,
-            tables: grids.iter().map(&mut table).collect(),
-        }
+        grids.iter().map(&mut table).collect()
     }
 }

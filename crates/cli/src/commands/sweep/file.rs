@@ -121,7 +121,11 @@ impl Section {
                        best_of,
                        flags,
                    }: Row| {
-            let label = label.unwrap_or_else(|| describe(&flags));
+            let varied = Vec::from_iter(best_of.iter().map(|(flag, _)| flag.as_str())).join(", ");
+            let label = label.unwrap_or_else(|| match varied.is_empty() {
+                true => describe(&flags),
+                false => format!("{}, best {varied}", describe(&flags)),
+            });
             let candidates =
                 candidates(&best_of).with_context(|| format!("in the row `{label}`"))?;
             Ok((Labelled { label, flags }, candidates))

@@ -1,28 +1,31 @@
 //! `blocks sweep`: a grid of translators, trained once each and set against a baseline.
 
 mod cells;
+mod failures;
 mod file;
 mod flags;
 mod pretraining;
+mod reading;
 mod workers;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{self, Path, PathBuf};
-use std::time::Duration;
-use std::{env, fs, thread};
+use std::collections::BTreeSet;
+use std::env;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 
-use self::cells::Cells;
-use self::file::{Grid, Section};
-use self::flags::{Flags, Overrides};
+use self::cells::Cell;
+use self::failures::Failures;
+use self::flags::Overrides;
+use self::reading::Sweep;
 use self::workers::{Job, Workers};
 use super::compose::{Inputs, Survey};
-use super::pretrain;
 use crate::comparison::Outline;
+use crate::data::announce_sample;
 use crate::options::count_within;
-use crate::runs::{Runs, write_json_lines};
+use crate::resolve::listing;
+use crate::runs::Runs;
 use crate::workspace::{RECIPES_DIR, Workspace};
 use crate::{Global, ui};
 
@@ -49,223 +52,161 @@ pub fn name_of(file: &Path) -> String {
     name.strip_suffix(".toml").unwrap_or(&name).to_owned()
 }
 
-struct Sweep {
-    title: String,
-    grids: Vec<Grid>,
-    cells: Cells,
-    /// The flags of `blocks pretrain`.
-    pretrain: Flags,
-}
-
-impl Sweep {
-    fn read(path: &Path, args: &Args) -> Result<Self> {
-        let mut file: Section = toml::from_str(&fs::read_to_string(path)?)?;
-        let absolute = |path: &Path| anyhow::Ok(path::absolute(path)?.display().to_string());
-        if let Some(dir) = &args.data {
-            file.compose = file.compose.with("data", absolute(dir)?);
-        }
-        let mut overrides = args.overrides.0.clone().without(&["force"]);
-        if let Some(preset) = overrides.get("preset").filter(|it| it.ends_with(".toml")) {
-            overrides = overrides.with("preset", absolute(preset.as_ref())?);
-        }
-        if args.jobs > 1 && overrides.get("threads").is_none() {
-            let share = thread::available_parallelism()?.get() / args.jobs;
-            overrides = overrides.with("threads", share.max(1) as i64);
-        }
-        let name = name_of(path);
-        let mut grids = file.grids(&name)?;
-        if let Some(seed) = overrides.get("seed") {
-            let seed = seed.parse()?;
-            grids.iter_mut().for_each(|grid| grid.seeds = vec![seed]);
-        }
-        let cells = |overrides: &Flags| Cells::of(&grids, &overrides.clone().without(&["seed"]));
-        if let Some(time) = overrides.get("max-time") {
-            let share = equal_share(
-                humantime::parse_duration(&time)?,
-                &cells(&overrides)?,
-                args.jobs,
-            );
-            overrides = overrides.with("max-time", format!("{}ms", share.as_millis().max(1)));
-        }
-        let pretrain = file.pretrain.under(&overrides);
-        (pretrain.parse::<pretrain::Args>(&["und"])).context("in `pretrain`")?;
-        Ok(Self {
-            cells: cells(&overrides)?,
-            title: file.title.unwrap_or(name),
-            grids,
-            pretrain,
-        })
-    }
-
-    fn survey(&self, workspace: &Workspace) -> Vec<Result<Inputs>> {
-        let (mut survey, cells) = (Survey::default(), self.cells.all.iter());
-        cells
-            .map(|cell| survey.inputs(&cell.args, workspace))
-            .collect()
-    }
-
-    /// Each cell's model. A cell has no name until its blocks exist.
-    fn names(&self, inputs: Vec<Result<Inputs>>) -> Vec<Result<String>> {
-        let name = |(cell, inputs): (&cells::Cell, Result<Inputs>)| {
-            let inputs = inputs?;
-            match inputs.missing.first() {
-                Some(language) => Err(anyhow!("`{language}` has no block")),
-                None => Ok(cell.name(&inputs)),
-            }
-        };
-        self.cells.all.iter().zip(inputs).map(name).collect()
-    }
-
-    /// The first seed of everything comes first, so that tables fill early.
-    fn jobs(&self, names: &[Option<String>], is_done: impl Fn(&str) -> bool) -> Vec<Job> {
-        let cells = self.cells.all.iter().zip(names);
-        let mut left =
-            Vec::from_iter(cells.filter_map(|(cell, name)| Some((cell, name.as_deref()?))));
-        let mut taken = BTreeSet::new();
-        left.retain(|&(_, name)| taken.insert(name) && !is_done(name));
-        left.sort_by_key(|(cell, _)| cell.seed);
-        let job = |(cell, name): (&cells::Cell, &str)| {
-            // Only this cell has this name, so `--force` replaces nothing but its own earlier try.
-            let flags = cell.flags.clone().with("name", name).with("force", true);
-            Job {
-                label: cell.label.clone(),
-                arguments: [vec!["compose".to_owned()], flags.arguments()].concat(),
-            }
-        };
-        left.into_iter().map(job).collect()
-    }
-}
-
-/// Done or not, every cell and every language counts, so that a resumed sweep has the same shares.
-fn equal_share(time: Duration, cells: &Cells, jobs: usize) -> Duration {
-    let halves =
-        (cells.all.iter()).flat_map(|cell| ["src", "tgt"].map(|flag| cell.flags.get(flag)));
-    let runs = [BTreeSet::from_iter(halves).len(), cells.all.len()];
-    time / runs.iter().map(|count| count.div_ceil(jobs)).sum::<usize>() as u32
+pub fn sweeps_dir(workspace: &Workspace) -> PathBuf {
+    workspace.root().join(RECIPES_DIR).join("sweeps")
 }
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let workspace = Workspace::find(global)?;
-    let named = (workspace.root().join(RECIPES_DIR).join("sweeps"))
-        .join(format!("{}.toml", args.file.display()));
-    let path = if !args.file.is_file() && named.is_file() {
-        &named
-    } else {
-        &args.file
-    };
-    let sweep = Sweep::read(path, &args)
-        .with_context(|| format!("cannot use the sweep {}", workspace.display(path)))?;
+    let sweep = Sweep::read(&args, &workspace)?;
     // A sweep's paths start at the root, as a recipe's do.
     let workspace = workspace.with_absolute_registry()?;
     env::set_current_dir(workspace.root()).context("cannot enter the workspace")?;
+    let workers = Workers::new(&workspace, args.jobs)?;
 
-    let (mut inputs, workers) = (
-        sweep.survey(&workspace),
-        Workers::new(&workspace, args.jobs)?,
-    );
-    let usable: Vec<&Inputs> = inputs.iter().flatten().collect();
-    if usable.iter().any(|it| it.is_sample) {
-        crate::data::announce_sample();
-    }
-    let missing = Vec::from_iter(pretraining::missing(&usable).into_keys()).join(", ");
-    let waiting = usable.iter().filter(|it| !it.missing.is_empty()).count();
-    if !missing.is_empty() {
-        ui::status(
-            "Missing",
-            format_args!("blocks for {missing}, which are pre-trained first"),
-        );
-        if !args.dry_run {
-            pretraining::run(&usable, &sweep.pretrain, &workers)?;
-            inputs = sweep.survey(&workspace);
+    let inputs = sweep.find_blocks(&workspace, (!args.dry_run).then_some(&workers))?;
+    let (mut failures, mut names, mut waiting) = (Failures::default(), Vec::new(), Vec::new());
+    for (cell, inputs) in sweep.cells.all.iter().zip(&inputs) {
+        let ready = inputs.as_ref().ok().filter(|it| it.missing.is_empty());
+        names.push(ready.map(|inputs| cell.name(inputs)));
+        match inputs.as_ref().map(|it| it.missing.first()) {
+            Ok(None) => {}
+            Ok(Some(_)) if args.dry_run => waiting.push(&cell.label),
+            Ok(Some(language)) => failures.add(&cell.label, &anyhow!("`{language}` has no block")),
+            Err(error) => failures.add(&cell.label, error),
         }
     }
+    failures.lines().for_each(ui::warn);
 
-    let mut failures: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    let is_waiting = |inputs: &Result<Inputs>| {
-        args.dry_run && inputs.as_ref().is_ok_and(|it| !it.missing.is_empty())
-    };
-    let excused: Vec<bool> = inputs.iter().map(is_waiting).collect();
-    let mut names = Vec::new();
-    for ((cell, name), is_excused) in sweep.cells.all.iter().zip(sweep.names(inputs)).zip(excused) {
-        if let (Err(error), false) = (&name, is_excused) {
-            failures
-                .entry(format!("{error:#}"))
-                .or_default()
-                .push(cell.label.clone());
-        }
-        names.push(name.ok());
-    }
-    for (reason, cells) in &failures {
-        ui::warn(format_args!("{} cannot be run: {reason}", some_of(cells)));
-    }
-
-    let (runs, again) = (
-        Runs::read(&workspace)?,
-        args.overrides.0.get("force").is_some(),
-    );
-    let jobs = sweep.jobs(&names, |name| {
-        !again && runs.of_block(&workspace, name).is_some()
-    });
+    let jobs = sweep.jobs(&names, &workspace, args.overrides.0.get("force").is_some())?;
+    let (cells, left) = (names.len(), jobs.len() + waiting.len());
     let done = BTreeSet::from_iter(names.iter().flatten()).len() - jobs.len();
-    let left = jobs.len() + if args.dry_run { waiting } else { 0 };
     ui::status(
         "Plan",
-        format_args!(
-            "{} cells: {done} done, {left} to run",
-            sweep.cells.all.len()
-        ),
+        format_args!("{cells} cells: {done} done, {left} to run"),
     );
-    let (name, outline) = (
-        name_of(path),
-        sweep
-            .cells
-            .outline(sweep.title.clone(), &sweep.grids, &names),
-    );
+    let (name, outline) = (name_of(&sweep.file), sweep.outline(&names, &workspace));
     if args.dry_run {
-        jobs.iter()
-            .for_each(|job| ui::status("Would run", &job.label));
+        let labels = jobs.iter().map(|job| &job.label).chain(waiting);
+        labels.for_each(|label| ui::status("Would run", label));
     } else {
-        let path = Outline::path(&workspace, &name);
-        fs::create_dir_all(path.parent().expect("it is in a folder"))?;
-        write_json_lines(&path, &[&outline])?;
+        outline.save(&workspace, &name)?;
         for (number, error) in workers.run("Running", &jobs) {
-            failures
-                .entry(format!("{error:#}"))
-                .or_default()
-                .push(jobs[number].label.clone());
+            failures.add(&jobs[number].label, &error);
         }
     }
 
     let tables = outline.tables(&workspace, &Runs::read(&workspace)?)?;
     if global.json {
-        let failed = failures
-            .iter()
-            .map(|(error, cells)| json!({"cells": cells, "error": error}));
-        ui::print_json(&json!({
-            "name": name, "cells": sweep.cells.all.len(), "skipped": done,
-            "failed": failed.collect::<Vec<_>>(), "tables": tables,
-        }))?;
+        let failed = failures.json();
+        ui::print_json(
+            &json!({"name": name, "cells": cells, "skipped": done, "failed": failed, "tables": tables}),
+        )?;
     } else {
         ui::print(Vec::from_iter(tables.iter().map(|table| table.markdown())).join("\n\n"))?;
     }
-    let reasons = failures
-        .iter()
-        .map(|(reason, cells)| format!("\n{}: {reason}", some_of(cells)));
-    ensure!(
-        failures.is_empty(),
-        "cells that failed: {}{}\nhint: the same command tries them again, and skips the rest",
-        failures.values().map(Vec::len).sum::<usize>(),
-        reasons.collect::<String>()
-    );
+    failures.into_result()?;
     if !args.dry_run {
         ui::status("Next", format_args!("blocks report {name}"));
     }
     Ok(())
 }
 
-fn some_of(cells: &[String]) -> String {
-    match cells.len() {
-        1 => format!("`{}`", cells[0]),
-        count => format!("`{}` and {} more", cells[0], count - 1),
+impl Sweep {
+    /// What each cell reads. With `workers`, the languages that have no block get one first.
+    fn find_blocks(
+        &self,
+        workspace: &Workspace,
+        workers: Option<&Workers>,
+    ) -> Result<Vec<Result<Inputs>>> {
+        let survey = || {
+            let (mut survey, cells) = (Survey::default(), self.cells.all.iter());
+            Vec::from_iter(cells.map(|cell| survey.inputs(&cell.args, workspace)))
+        };
+        let inputs = survey();
+        self.cells.check_comparable(&self.grids, &inputs)?;
+        let cells = self.cells.all.iter().zip(&inputs);
+        let usable = Vec::from_iter(cells.filter_map(|(cell, it)| Some((cell, it.as_ref().ok()?))));
+        if usable.iter().any(|(_, it)| it.sources.is_sample) {
+            announce_sample();
+        }
+        let blocks = BTreeSet::from_iter(usable.iter().flat_map(|(_, it)| it.blocks.clone()));
+        if !blocks.is_empty() {
+            ui::status(
+                "Using",
+                format_args!(
+                    "these as they are, whatever `[pretrain]` says: {}",
+                    listing(blocks)
+                ),
+            );
+        }
+        let missing = Vec::from_iter(pretraining::missing(&usable).into_keys()).join(", ");
+        if missing.is_empty() {
+            return Ok(inputs);
+        }
+        ui::status(
+            "Missing",
+            format_args!("blocks for {missing}, which are pre-trained first"),
+        );
+        match workers {
+            Some(workers) => {
+                pretraining::run(&usable, &self.pretrain, workspace, workers).map(|()| survey())
+            }
+            None => Ok(inputs),
+        }
     }
+
+    /// The first seed of everything comes first, so that tables fill early.
+    fn jobs(
+        &self,
+        names: &[Option<String>],
+        workspace: &Workspace,
+        again: bool,
+    ) -> Result<Vec<Job>> {
+        let runs = Runs::read(workspace)?;
+        let is_done = |name| {
+            let block = workspace.open_block(name);
+            block.is_ok_and(|it| {
+                runs.of(&it.manifest.digest()).is_some() && blocks_model::check_tensors(&it).is_ok()
+            })
+        };
+        let cells = self.cells.all.iter().zip(names);
+        let mut left =
+            Vec::from_iter(cells.filter_map(|(cell, name)| Some((cell, name.as_deref()?))));
+        let mut taken = BTreeSet::new();
+        left.retain(|&(_, name)| taken.insert(name) && (again || !is_done(name)));
+        left.sort_by_key(|(cell, _)| cell.seed);
+        let job = |(cell, name): (&Cell, &str)| {
+            // Only this cell has this name, so `--force` replaces nothing but its own earlier try.
+            let flags = cell
+                .flags
+                .clone()
+                .under(&self.sharing)
+                .with("name", name)
+                .with("force", true);
+            Job {
+                label: cell.label.clone(),
+                arguments: [vec!["compose".to_owned()], flags.arguments()].concat(),
+            }
+        };
+        Ok(left.into_iter().map(job).collect())
+    }
+
+    fn outline(&self, names: &[Option<String>], workspace: &Workspace) -> Outline {
+        Outline {
+            title: self.title.clone(),
+            file: place_of(&self.file, workspace),
+            tables: self.cells.outlines(&self.grids, names),
+        }
+    }
+}
+
+/// A sweep's file, in a form that outlasts moving the workspace.
+pub fn place_of(file: &Path, workspace: &Workspace) -> String {
+    let [file, root] =
+        [file, workspace.root()].map(|path| path.canonicalize().unwrap_or(path.to_owned()));
+    file.strip_prefix(root)
+        .unwrap_or(&file)
+        .display()
+        .to_string()
 }

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 use std::{env, thread};
 
@@ -40,6 +41,7 @@ impl Workers {
     pub fn run(&self, verb: &str, jobs: &[Job]) -> Vec<(usize, anyhow::Error)> {
         let queue = Mutex::new(jobs.iter().enumerate());
         let next = || queue.lock().expect("taking a job cannot panic").next();
+        let (started, ended) = (Instant::now(), AtomicUsize::new(0));
         let work = || {
             let attempt = |(number, job): (usize, &Job)| {
                 let (label, began) = (
@@ -49,10 +51,17 @@ impl Workers {
                 ui::status(verb, &label);
                 let result = self.run_one(job);
                 match &result {
-                    Ok(()) => ui::status(
-                        "Finished",
-                        format_args!("{label}, in {}", ui::duration(began.elapsed())),
-                    ),
+                    Ok(()) => {
+                        let done = ended.fetch_add(1, Ordering::Relaxed) + 1;
+                        let left = started
+                            .elapsed()
+                            .mul_f64((jobs.len() - done) as f64 / done as f64);
+                        let [taken, left] = [began.elapsed(), left].map(ui::duration);
+                        ui::status(
+                            "Finished",
+                            format_args!("{label}, in {taken}; about {left} left in all"),
+                        );
+                    }
                     Err(error) => ui::warn(format_args!("{label} failed: {error:#}")),
                 }
                 Some((number, result.err()?))

@@ -1,0 +1,99 @@
+//! From the command line and the file that it names to a sweep whose flags are all checked.
+
+use std::collections::BTreeSet;
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+
+use super::cells::Cells;
+use super::file::{Grid, Section};
+use super::flags::Flags;
+use super::{Args, name_of, sweeps_dir};
+use crate::commands::pretrain;
+use crate::resolve::listing;
+use crate::workspace::Workspace;
+
+pub struct Sweep {
+    pub file: PathBuf,
+    pub title: String,
+    pub grids: Vec<Grid>,
+    pub cells: Cells,
+    /// The flags of `blocks pretrain`.
+    pub pretrain: Flags,
+    /// What `--jobs` changes in every run. A cell's name does not depend on it.
+    pub sharing: Flags,
+}
+
+impl Sweep {
+    pub fn read(args: &Args, workspace: &Workspace) -> Result<Self> {
+        let (dir, named) = (
+            sweeps_dir(workspace),
+            format!("{}.toml", args.file.display()),
+        );
+        let places = [args.file.clone(), PathBuf::from(&named), dir.join(&named)];
+        let path = places
+            .into_iter()
+            .find(|path| path.is_file())
+            .with_context(|| {
+                let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
+                let names = BTreeSet::from_iter(entries.map(|entry| name_of(&entry.path())));
+                let (file, dir) = (args.file.display(), workspace.display(&dir));
+                format!(
+                    "there is no sweep file {file}\n{dir} has: {}",
+                    listing(names)
+                )
+            })?;
+        Self::parse(&path, args)
+            .with_context(|| format!("cannot use the sweep {}", workspace.display(&path)))
+    }
+
+    fn parse(path: &Path, args: &Args) -> Result<Self> {
+        let mut file: Section = toml::from_str(&fs::read_to_string(path)?)?;
+        let absolute = |path: &Path| anyhow::Ok(path::absolute(path)?.display().to_string());
+        if let Some(dir) = &args.data {
+            file.compose = file.compose.with("data", absolute(dir)?);
+        }
+        let mut overrides = args.overrides.0.clone().without(&["force"]);
+        if let Some(preset) = overrides.get("preset").filter(|it| it.ends_with(".toml")) {
+            overrides = overrides.with("preset", absolute(preset.as_ref())?);
+        }
+        let mut grids = file.grids(&name_of(path))?;
+        if let Some(seed) = overrides.get("seed") {
+            let seed = seed.parse()?;
+            grids.iter_mut().for_each(|grid| grid.seeds = vec![seed]);
+        }
+
+        let cells = |overrides: &Flags| Cells::of(&grids, &overrides.clone().without(&["seed"]));
+        let mut sharing = Flags::default();
+        if args.jobs > 1 && overrides.get("threads").is_none() {
+            let cores = thread::available_parallelism()?.get();
+            sharing = sharing.with("threads", (cores / args.jobs).max(1) as i64);
+        }
+        if let Some(time) = overrides.get("max-time") {
+            let (time, cells) = (humantime::parse_duration(&time)?, cells(&overrides)?);
+            overrides = overrides.with("max-time", equal_share(time, &cells, 1));
+            sharing = sharing.with("max-time", equal_share(time, &cells, args.jobs));
+        }
+        let pretrain = file.pretrain.under(&overrides).under(&sharing);
+        (pretrain.parse::<pretrain::Args>(&["und"])).context("in `pretrain`")?;
+        Ok(Self {
+            file: path.canonicalize()?,
+            cells: cells(&overrides)?,
+            title: file.title.unwrap_or(name_of(path)),
+            grids,
+            pretrain,
+            sharing,
+        })
+    }
+}
+
+/// Done or not, every cell and every language counts, so that a resumed sweep has the same shares.
+fn equal_share(time: Duration, cells: &Cells, jobs: usize) -> String {
+    let halves =
+        (cells.all.iter()).flat_map(|cell| ["src", "tgt"].map(|flag| cell.flags.get(flag)));
+    let runs = [BTreeSet::from_iter(halves).len(), cells.all.len()];
+    let turns: usize = runs.iter().map(|count| count.div_ceil(jobs)).sum();
+    format!("{}ms", (time / turns as u32).as_millis().max(1))
+}
