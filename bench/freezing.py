@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Fine-tuning speed and peak memory with each part frozen, on the CPU.
 
-The blocks are untrained, since neither figure depends on the weights. The choices run in turn, and
-the table gives medians. Run it while nothing else does.
+The blocks are untrained, and the dev set is one pair, so that search adds nothing to the peak. The
+choices run in turn, and the table gives medians. Run it while nothing else does.
 """
 
 import argparse
@@ -27,8 +27,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([blocks, "init", folder], check=True, capture_output=True)
         compose = [blocks, "compose", "--src", "it", "--tgt", "de", "--train", *pairs]
+        (Path(folder) / "dev.tsv").write_text("Una frase breve.\tEin kurzer Satz.\n")
         compose += ["--optimizer", "adam", "--batch-tokens", "4096", "--device", "cpu"]
-        compose += ["--beam", "1", "--force", "--json"]
+        compose += ["--dev", "dev.tsv", "--beam", "1", "--force", "--json"]
         measure([*compose, "--size", args.size, "--max-steps", "0"], folder)
         compose += ["--max-steps", str(STEPS[args.size])]
         flags = [[], *(["--freeze", part] for part in PARTS[1:])]
