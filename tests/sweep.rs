@@ -75,6 +75,22 @@ fn a_grid_runs_once_and_again_only_where_something_changed() {
 }
 
 #[test]
+fn a_time_budget_leaves_a_step_limit_and_the_cells_names_alone_however_many_jobs_share_it() {
+    let sandbox = with_text();
+    sandbox.write(
+        "s.toml",
+        "pairs = ['it-de']\ninits = ['rnd2rnd']\nseeds = [1, 2]",
+    );
+    let sweep = "sweep s.toml --max-time 1h --max-steps 2";
+    let run = sandbox.json(&format!("{sweep} --jobs 2"));
+    let name = run["tables"][0]["rows"][0]["entries"][0]["models"][0]
+        .as_str()
+        .unwrap();
+    assert_eq!(sandbox.manifest(name).training.unwrap().steps, 2);
+    assert_eq!(sandbox.json(sweep)["skipped"], 2);
+}
+
+#[test]
 fn a_killed_sweep_goes_on_where_it_was() {
     let sandbox = with_text();
     sandbox.write(

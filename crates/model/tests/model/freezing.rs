@@ -37,6 +37,12 @@ pub fn assert_freezing_only_leaves_out(model: &Transformer, tolerance: f32) {
                 room += spec.elements().next_multiple_of(64);
             }
         }
+        // The optimiser has state for these stretches alone.
+        let stretches = (model.parameters.layout()).stretches(|spec| !frozen.contains(&spec.name));
+        assert_eq!(
+            stretches.iter().map(|it| it.range.len()).sum::<usize>(),
+            room
+        );
         assert!(
             !frozen.is_empty() && found.flat().cols() == room,
             "{parts:?}"

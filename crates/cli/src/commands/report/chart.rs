@@ -11,6 +11,8 @@ const MARGINS: [f64; 4] = [40.0, 10.0, 22.0, 38.0];
 /// As many as `style.css` has. Further lines repeat them, dashed.
 const COLORS: usize = 8;
 const MOST_POINTS: usize = 100;
+/// A line of so few points shows each of them.
+const MOST_DOTS: usize = 8;
 
 pub struct Line {
     pub label: String,
@@ -85,8 +87,7 @@ pub fn chart(title: &str, lines: &[Line]) -> Markup {
     let x = |step| rounded(left + steps.share(step) * (width - left - right));
     let y = |figure| rounded(height - bottom - figures.share(figure) * (height - top - bottom));
     let path = |line: &Line| {
-        // The first point comes twice, so that a line of one point shows as a dot.
-        let points = line.points.first().into_iter().chain(&line.points);
+        let points = line.points.iter();
         Vec::from_iter(points.map(|&[step, figure]| format!("{},{}", x(step), y(figure)))).join(" ")
     };
     let class = |number: usize| {
@@ -111,6 +112,11 @@ pub fn chart(title: &str, lines: &[Line]) -> Markup {
                 text x=((left + width - right) / 2.0) y=(height - 4.0) text-anchor="middle" { "step" }
                 @for (number, line) in drawn.clone() {
                     polyline class=(class(number)) points=(path(line)) { title { (line.label) } }
+                    @if line.points.len() <= MOST_DOTS {
+                        @for &[step, figure] in &line.points {
+                            circle class=(class(number)) cx=(x(step)) cy=(y(figure)) r="3.5" {}
+                        }
+                    }
                 }
             }
             ul.legend {

@@ -52,9 +52,13 @@ impl Flags {
     pub fn under(self, over: &Self) -> Self {
         const BUDGETS: [&str; 3] = ["max-steps", "max-epochs", "max-time"];
         let has_budget = BUDGETS.iter().any(|flag| over.0.contains_key(*flag));
-        let mut flags = self.without(if has_budget { &BUDGETS } else { &[] });
-        flags.0.extend(over.0.clone());
-        flags
+        self.without(if has_budget { &BUDGETS } else { &[] })
+            .with_all(over)
+    }
+
+    pub fn with_all(mut self, others: &Self) -> Self {
+        self.0.extend(others.0.clone());
+        self
     }
 
     /// A list is one flag's several values, and a list of lists repeats the flag.

@@ -181,7 +181,7 @@ impl Sweep {
             let flags = cell
                 .flags
                 .clone()
-                .under(&self.sharing)
+                .with_all(&self.sharing)
                 .with("name", name)
                 .with("force", true);
             Job {

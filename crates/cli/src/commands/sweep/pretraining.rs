@@ -47,6 +47,7 @@ pub fn run(
         Some((languages, bitext.ok()?))
     }));
 
+    let names_text = flags.get("text").or(flags.get("data")).is_some();
     let (mut jobs, mut files) = (Vec::new(), Vec::new());
     for (language, Inputs { sources, .. }) in missing(cells) {
         let mut file_of = |set: fn(&Bitext) -> &[Pair]| -> Result<String> {
@@ -61,10 +62,7 @@ pub fn run(
         let held_out = vec![vec![file_of(|it| &it.dev)?], vec![file_of(|it| &it.test)?]];
         let mut own = Flags::default().with("data", sources.dir.display().to_string());
         let recipe = Recipe::read(workspace, language, &Preset::default())?;
-        if recipe.text.is_empty()
-            && sources.mono(language)?.is_empty()
-            && flags.get("text").is_none()
-        {
+        if recipe.text.is_empty() && sources.mono(language)?.is_empty() && !names_text {
             ui::note(format_args!(
                 "`{language}` is pre-trained on its side of the training pairs; data/mono.{language}.txt would make a better block"
             ));

@@ -76,7 +76,7 @@ impl Sweep {
             overrides = overrides.with("max-time", equal_share(time, &cells, 1));
             sharing = sharing.with("max-time", equal_share(time, &cells, args.jobs));
         }
-        let pretrain = file.pretrain.under(&overrides).under(&sharing);
+        let pretrain = file.pretrain.under(&overrides).with_all(&sharing);
         (pretrain.parse::<pretrain::Args>(&["und"])).context("in `pretrain`")?;
         Ok(Self {
             file: path.canonicalize()?,
