@@ -178,7 +178,7 @@ fn with_dropout_the_gradient_is_the_slope_of_the_loss() {
             model.parameters.assign(|_| moved.next()).unwrap();
             gradients(&model, &[&BATCH], NOISE).0.smoothed as f32 * SETTINGS.token_weight
         };
-        let slope = (loss_at(2e-4) - loss_at(-2e-4)) / 4e-4;
+        let slope = (loss_at(1e-3) - loss_at(-1e-3)) / 2e-3;
         assert!(
             (slope / length - 1.0).abs() < 0.01,
             "{slope} against {length}"

@@ -145,7 +145,7 @@ pub fn framed(mut blueprint: Blueprint) -> Blueprint {
     blueprint
 }
 
-pub fn all_blueprints() -> [Blueprint; 8] {
+pub fn all_blueprints() -> [Blueprint; 9] {
     let post_norm = Architecture {
         activation: Activation::Gelu,
         norm_place: NormPlace::Post,
@@ -187,13 +187,17 @@ pub fn all_blueprints() -> [Blueprint; 8] {
         buckets: 8,
         farthest: 12,
     });
+    // One more layer of unscaled random scores would be too sharp to compare in bf16.
+    let mut attending = relative.clone();
+    attending.intermediate = Intermediate::Attention;
+    for side in [&mut attending.encoder, &mut attending.decoder] {
+        side.architecture.scaled_attention = true;
+    }
     [
         framed(scaled),
         framed(relative.clone()),
-        Blueprint {
-            intermediate: Intermediate::Attention,
-            ..relative
-        },
+        relative,
+        attending,
         paper(Intermediate::None),
         paper(Intermediate::Ffn(12)),
         paper(Intermediate::Dense),
