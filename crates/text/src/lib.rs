@@ -11,6 +11,7 @@ mod resemblance;
 pub mod score;
 mod sentence;
 mod tokenizer;
+mod words;
 
 pub use batch::{Batch, Batches, Dataset, Position, Sentences};
 pub use corpus::{Corpus, Direction, Pair};
@@ -22,3 +23,4 @@ pub use noise::{Noise, Objective};
 pub use resemblance::resemblance;
 pub use sentence::{fingerprint, split_sentences};
 pub use tokenizer::{Fit, LearnedKind, Tokenizer, isolate, word_piece_decoder};
+pub use words::{Usage, fold, is_han, tidy, words};

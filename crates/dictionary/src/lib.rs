@@ -1,0 +1,1 @@
+//! Dictionaries, and training samples made with them.
