@@ -1,1 +1,17 @@
 //! Dictionaries, and training samples made with them.
+
+mod dictionary;
+mod direction;
+mod error;
+mod facts;
+mod files;
+mod formats;
+mod information;
+mod input;
+mod join;
+mod language;
+
+pub use dictionary::{Dictionary, Source};
+pub use error::{Error, Fault, Result};
+pub use files::files_of;
+pub use information::{ENTITY_CLASSES, Information, PARTS_OF_SPEECH};

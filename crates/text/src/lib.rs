@@ -18,7 +18,7 @@ pub use corpus::{Corpus, Direction, Pair};
 pub use error::{Error, Result};
 pub use folder::{DataFolder, Split};
 pub use language::is_variety_of;
-pub use lines::{LONGEST_LINE, Lines, read_lines};
+pub use lines::{LONGEST_LINE, Lines, decompressed, plain_name, read_lines};
 pub use noise::{Noise, Objective};
 pub use resemblance::resemblance;
 pub use sentence::{fingerprint, split_sentences};

@@ -29,7 +29,7 @@ pub fn read_lines(path: &Path) -> Result<Vec<String>> {
 }
 
 /// A file's name without the extension of its compression.
-pub(crate) fn plain_name(path: &Path) -> &str {
+pub fn plain_name(path: &Path) -> &str {
     let compressed = path
         .extension()
         .is_some_and(|extension| ["gz", "xz", "zst", "zstd"].iter().any(|e| extension == *e));
@@ -147,7 +147,8 @@ impl Iterator for Lines {
     }
 }
 
-fn decompressed(mut stream: Stream) -> io::Result<Stream> {
+/// The bytes of a stream, which may be compressed with gzip, xz or zstd.
+pub fn decompressed(mut stream: Stream) -> io::Result<Stream> {
     let head = read_signature(&mut stream, &[GZIP, XZ, ZSTD])?;
     let stream = put_back(head.clone(), stream);
     Ok(match head.as_slice() {

@@ -1,0 +1,100 @@
+//! What can go wrong with a dictionary. A message may end in a `hint:` line.
+
+use std::path::PathBuf;
+
+use crate::input::LARGEST_FILE;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Text(#[from] blocks_text::Error),
+
+    #[error(
+        "{0} is not a dictionary and holds none\n\
+         hint: name the dictionary's own file, or the folder that it lies directly in"
+    )]
+    NoFiles(PathBuf),
+
+    #[error("{0} has no entries\nhint: put a word, a tab and its translation on each line")]
+    NoEntries(PathBuf),
+
+    #[error("{0} holds more than {limit} GiB\nhint: split it into several files", limit = LARGEST_FILE >> 30)]
+    TooLarge(PathBuf),
+
+    #[error("{path}, line {line}: {fault}")]
+    Line {
+        path: PathBuf,
+        line: usize,
+        fault: Fault,
+    },
+
+    #[error("{path} is a damaged gettext catalogue: {cause}\nhint: compile it again with `msgfmt`")]
+    Catalogue { path: PathBuf, cause: String },
+
+    #[error(
+        "{0} holds sentences, and a dictionary holds words and phrases\n\
+         hint: give it as a corpus"
+    )]
+    Sentences(PathBuf),
+
+    #[error(
+        "{path} is a dictionary of {found}, but the languages here are {expected}\n\
+         hint: give a dictionary of {expected}, in either direction"
+    )]
+    OtherLanguages {
+        path: PathBuf,
+        found: String,
+        expected: String,
+    },
+}
+
+/// What is wrong with a line of a dictionary.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(
+        "`{text}` has no translation\n\
+         hint: put {separator} between a word and its translation, or `#` before a comment"
+    )]
+    NoTranslation {
+        text: String,
+        separator: &'static str,
+    },
+
+    #[error(
+        "{0} words, and no telling where the translation starts\n\
+         hint: put a tab between a phrase and its translation; running text is not a dictionary"
+    )]
+    TooManyWords(usize),
+
+    #[error(
+        "{found} cells, but the header has {expected}\n\
+         hint: put quotation marks around a cell that contains {separator}"
+    )]
+    TooManyCells {
+        found: usize,
+        expected: usize,
+        separator: &'static str,
+    },
+
+    #[error(
+        "a quotation mark opens a cell and is not closed\n\
+         hint: write a cell such as \"a as \"\"\"a\""
+    )]
+    OpenQuote,
+
+    #[error("not a line of {format}\nhint: its lines look like `{example}`")]
+    NotOfFormat {
+        format: &'static str,
+        example: &'static str,
+    },
+
+    #[error("broken XML: {0}")]
+    Xml(String),
+
+    #[error(
+        "the document is <{0}>, and the only XML that is read as a dictionary is FreeDict's <TEI>"
+    )]
+    NotTei(String),
+}
