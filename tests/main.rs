@@ -10,6 +10,7 @@ mod hub;
 mod leakage;
 mod lineage;
 mod modes;
+mod precision;
 mod preset;
 mod pretrain;
 mod registry;

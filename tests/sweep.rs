@@ -189,6 +189,113 @@ fn no_cells_test_set_reaches_pretraining_wherever_it_lies() {
 }
 
 #[test]
+fn a_column_that_cannot_train_yet_has_its_test_set_kept_out_of_pretraining() {
+    let sandbox = with_text();
+    sandbox.write_pairs("elsewhere/a", 660..680);
+    sandbox.write_pairs("elsewhere/b", 680..700);
+    sandbox.write_pairs("uneven", 0..100);
+    sandbox.write("uneven.de", lines(1, 0..99));
+    let pair = |train, test| {
+        format!(
+            "{{ src = 'it', tgt = 'de', train = ['{train}.it', '{train}.de'], test = ['elsewhere/{test}.it', 'elsewhere/{test}.de'] }}"
+        )
+    };
+    let (uneven, absent) = (pair("uneven", "a"), pair("absent", "b"));
+    sandbox.write(
+        "s.toml",
+        format!("pairs = ['it-de', {uneven}, {absent}]\n{BRIEF}"),
+    );
+    assert_contains(&sandbox.fail("sweep s.toml"), "cells that failed: 4");
+    sandbox.write_pairs("uneven", 0..100);
+    sandbox.write_pairs("absent", 0..100);
+    let said = sandbox.ok("sweep s.toml").stderr;
+    assert!(!said.contains("seen in training"), "{said}");
+}
+
+#[test]
+fn a_joint_pretraining_runs_once_for_both_directions_and_each_size() {
+    let sandbox = Sandbox::with_task();
+    sandbox.write_dictionary("it-de.txt", 8);
+    let file = |rate| {
+        format!(
+            "pairs = ['it-de', 'de-it']
+            sizes = [100, 'all']
+            rows = [
+                {{ init = 'rnd2rnd', joint = {{ objective = 'mlm' }} }},
+                {{ il = 'none', joint = {{ objective = 'mlm' }} }},
+                {{ il = 'none', joint = {{ sample-rate = {rate} }} }},
+            ]
+            joint = {{ objective = 'bdlm', max-steps = 3 }}
+            compose = {{ max-steps = 1, beam = 1, dict = 'it-de.txt' }}"
+        )
+    };
+    let plan = || sandbox.ok("sweep s.toml --dry-run").stderr;
+    sandbox.write("s.toml", file(2));
+    assert_contains(&plan(), "4 joint pre-trainings: 0 done, 4 to run");
+    let run = sandbox.json("sweep s.toml --jobs 2");
+    assert!(!sandbox.has_block("it-encoder"));
+    let (joints, table) = (&run["joint"], &run["tables"][0]);
+    let labels = ["mlm", "mlm", "sample-rate 2", "sample-rate 2"];
+    assert_eq!(each(joints, "label"), labels);
+    assert_eq!(each(joints, "steps"), [3; 4]);
+    assert_eq!(joints[3]["columns"], serde_json::json!(["it-de", "de-it"]));
+    assert!(joints[3]["accuracy"].is_f64() && joints[3]["perplexity"].as_f64() > Some(1.0));
+    assert_eq!(table["caveats"], serde_json::json!({}));
+
+    let encoder = |joint: usize| format!("{}-encoder", joints[joint]["name"].as_str().unwrap());
+    let trained_on = |joint| sandbox.manifest(&encoder(joint)).training.unwrap().data;
+    assert_ne!(trained_on(0), trained_on(1));
+    for (column, languages) in [(1, ["it", "de"]), (3, ["de", "it"])] {
+        let entry = &table["rows"][2]["entries"][column];
+        let model = sandbox.manifest(entry["models"][0].as_str().unwrap());
+        assert_eq!(model.languages(), languages);
+        assert_eq!(model.parents[0].name, encoder(3));
+        assert_eq!(entry["dictionary_words"], 8);
+    }
+    sandbox.ok("report s");
+    assert_contains(&sandbox.read("s.report.html"), "<td>sample-rate 2");
+
+    assert_contains(&plan(), "12 cells: 12 done");
+    sandbox.write("s.toml", file(3));
+    assert_contains(&plan(), "4 joint pre-trainings: 2 done, 2 to run");
+    assert_contains(&plan(), "12 cells: 8 done, 4 to run");
+    sandbox.write("s.toml", file(2));
+    sandbox.write_dictionary("it-de.txt", 7);
+    assert_contains(&plan(), "4 joint pre-trainings: 0 done");
+}
+
+#[test]
+fn a_dictionary_scores_every_row_and_trains_only_those_with_the_bridge() {
+    let sandbox = with_text();
+    sandbox.write_dictionary("it-de.txt", 6);
+    sandbox.write(
+        "s.toml",
+        format!("pairs = ['it-de']\nrows = [{{}}]\n{BRIEF}"),
+    );
+    assert!(!sandbox.ok("sweep s").stdout.contains("Dict"));
+    let pair = "{ src = 'it', tgt = 'de', dict = ['it-de.txt'] }";
+    let rows = "rows = [{}, { bridge = true }]";
+    sandbox.write("s.toml", format!("pairs = [{pair}]\n{rows}\n{BRIEF}"));
+    let run = sandbox.json("sweep s");
+    assert_eq!(run["skipped"], 1);
+    let entries = each(&run["tables"][0]["rows"], "entries");
+    assert!(entries.iter().all(|it| it[0]["dictionary_words"] == 6));
+    assert_contains(&sandbox.ok("sweep s").stdout, "| Dict |");
+
+    sandbox.ok("gc");
+    for (entry, has_bridge) in entries.iter().zip([false, true]) {
+        let model = entry[0]["models"][0].as_str().unwrap();
+        sandbox.ok(&format!("report {model} --out page.html"));
+        let page = sandbox.read("page.html");
+        assert_eq!(page.contains("The bridge stage"), has_bridge);
+    }
+    sandbox.write_dictionary("it-de.txt", 7);
+    assert_contains(&sandbox.ok("sweep s --dry-run").stderr, "1 done, 1 to run");
+    fs::remove_file(sandbox.path("it-de.txt")).unwrap();
+    assert_contains(&sandbox.fail("sweep s"), "cannot use the `dict` of it-de");
+}
+
+#[test]
 fn pairs_alone_are_enough_and_doubts_stay_beside_the_scores() {
     let sandbox = Sandbox::new();
     sandbox.write_pairs("data/train.it-de", 0..200);
@@ -253,6 +360,38 @@ fn a_faulty_file_is_refused_before_anything_is_trained() {
         (
             "pairs = ['it-de']\nrows = [{ name = 'x' }]",
             "cannot have `name`",
+        ),
+        (
+            "pairs = ['it-de']\njoint.max-steps = 1",
+            "no cell starts from",
+        ),
+        (
+            "pairs = ['it-de']\nrows = [{ joint = 'mlm' }]",
+            "`joint` is `mlm`",
+        ),
+        (
+            "pairs = ['it-de']\nrows = [{ joint.il = 'none' }]",
+            "in `joint`",
+        ),
+        (
+            "pairs = ['it-de']\nrows = [{ joint.test = 'x' }]",
+            "`joint` cannot have `test`",
+        ),
+        (
+            "pairs = ['it-de']\nrows = [{ bridge = true }]",
+            "needs a dictionary",
+        ),
+        (
+            "pairs = ['it-de']\nrows = [{ dict = 'x' }]",
+            "is used for nothing",
+        ),
+        (
+            "pairs = ['it-de']\nmetrics = ['dictionary']",
+            "no pair has one",
+        ),
+        (
+            "pairs = ['it-de']\nmetrics = ['ter']",
+            "`bleu`, `rare`, `dictionary`",
         ),
     ] {
         sandbox.write("s.toml", text);

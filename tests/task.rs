@@ -48,6 +48,15 @@ impl Sandbox {
         sandbox
     }
 
+    /// A dictionary of the task's first `count` words, in MUSE's form.
+    pub fn write_dictionary(&self, path: &str, count: usize) {
+        let entries = ITALIAN.iter().zip(GERMAN).take(count);
+        self.write(
+            path,
+            String::from_iter(entries.map(|(it, de)| format!("{it} {de}\n"))),
+        );
+    }
+
     /// The task, with blocks for both languages.
     pub fn with_blocks(steps: usize) -> Self {
         let sandbox = Self::with_task();

@@ -1,50 +1,19 @@
 //! Runs set against a baseline, in tables like the cross-connection paper's.
 
+mod joints;
+mod outline;
 mod wording;
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use blocks_text::score::{Contest, Gain, Matches, mean, paired_bootstrap};
-use serde::{Deserialize, Serialize};
-pub use wording::describe_gain;
+pub use joints::{JointOutline, Joints};
+pub use outline::{Candidate, Metric, Outline, RowOutline, TableOutline};
+use serde::Serialize;
+pub use wording::{Cell, describe_gain};
 
-use crate::runs::{Run, Runs, read_json_lines, write_json_lines};
-use crate::workspace::Workspace;
-
-/// Which models a sweep's tables are made of. It is kept, for `report`.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Outline {
-    pub title: String,
-    /// Two files can have one name.
-    pub file: String,
-    pub tables: Vec<TableOutline>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct TableOutline {
-    pub title: String,
-    pub columns: Vec<String>,
-    /// The first is the baseline.
-    pub rows: Vec<RowOutline>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct RowOutline {
-    pub label: String,
-    /// For each column, those of which the dev set picks one.
-    pub candidates: Vec<Vec<Candidate>>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Candidate {
-    /// `None` if it is the only one.
-    pub label: Option<String>,
-    /// A name for each seed; `None` where the cell cannot be run.
-    pub models: Vec<Option<String>>,
-}
+use crate::runs::{Precisions, Run, mean_precisions};
 
 #[derive(Serialize)]
 pub struct Table {
@@ -56,6 +25,8 @@ pub struct Table {
     pub signatures: Vec<String>,
     /// What casts doubt on a score, with the entries that it concerns.
     pub caveats: BTreeMap<String, Vec<String>>,
+    #[serde(skip)]
+    metrics: Vec<Metric>,
 }
 
 #[derive(Serialize)]
@@ -79,39 +50,11 @@ pub struct Entry {
     pub deviation: Option<f64>,
     pub chrf: f64,
     pub dev_bleu: f64,
+    #[serde(flatten)]
+    pub precisions: Precisions,
     /// Whether no other row does better on the dev set.
     pub winner: bool,
     pub gain: Option<Gain>,
-}
-
-impl Outline {
-    fn path(workspace: &Workspace, sweep: &str) -> PathBuf {
-        workspace.block_dir(".sweeps").join(format!("{sweep}.json"))
-    }
-
-    pub fn save(&self, workspace: &Workspace, sweep: &str) -> Result<()> {
-        let path = Self::path(workspace, sweep);
-        let dir = path.parent().expect("it is in a folder");
-        fs::create_dir_all(dir)
-            .with_context(|| format!("cannot make {}", workspace.display(dir)))?;
-        write_json_lines(&path, &[self])
-    }
-
-    /// `None` if the sweep has not been run here.
-    pub fn read(workspace: &Workspace, sweep: &str) -> Result<Option<Self>> {
-        let path = Self::path(workspace, sweep);
-        Ok(if path.is_file() {
-            read_json_lines(&path)?.pop()
-        } else {
-            None
-        })
-    }
-
-    /// From the runs that have finished so far.
-    pub fn tables(&self, workspace: &Workspace, runs: &Runs) -> Result<Vec<Table>> {
-        let fill = |table| Table::new(table, |name| runs.of_block(workspace, name));
-        self.tables.iter().map(fill).collect()
-    }
 }
 
 impl Table {
@@ -128,6 +71,8 @@ impl Table {
             title: "Against random weights".to_owned(),
             columns: vec![column],
             rows: vec![row(baseline), row(model)],
+            metrics: vec![Metric::Rare, Metric::Dictionary],
+            dictionary_words: Vec::new(),
         };
         Self::new(&outline, |name| {
             Some(if name == model.0 { model.1 } else { baseline.1 })
@@ -150,7 +95,16 @@ impl Table {
             set: None,
             signatures: Vec::new(),
             caveats: BTreeMap::new(),
+            metrics: outline.metrics.clone(),
         };
+        for row in &mut table.rows {
+            for (column, entry) in row.entries.iter_mut().enumerate() {
+                let Some(entry) = entry else { continue };
+                let runs = Vec::from_iter(entry.models.iter().filter_map(|name| find(name)));
+                let words = outline.dictionary_words.get(column);
+                entry.precisions = mean_precisions(&runs, words.and_then(Option::as_ref))?;
+            }
+        }
         let mut matches = HashMap::new();
         let entries = table.rows.iter().flat_map(|row| {
             let entries = table.columns.iter().zip(&row.entries);
@@ -178,6 +132,10 @@ impl Table {
         table.mark_winners();
         table.compare(&matches);
         Ok(table)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        (self.rows.iter()).flat_map(|row| row.entries.iter().flatten())
     }
 
     fn mark_winners(&mut self) {
@@ -257,6 +215,7 @@ impl Entry {
             bleu,
             chrf,
             dev_bleu,
+            precisions: Precisions::default(),
             winner: false,
             gain: None,
         })

@@ -1,10 +1,10 @@
 //! What a table says, for a terminal and for a page alike.
 
 use blocks_manifest::markdown_text;
-use blocks_text::score::Gain;
+use blocks_text::score::{Gain, Precision};
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::{Entry, Row, Table};
+use super::{Entry, Metric, Row, Table};
 
 /// A figure or a label, and what qualifies it.
 #[derive(Default)]
@@ -22,6 +22,39 @@ impl From<String> for Cell {
         }
     }
 }
+
+impl Cell {
+    fn missing() -> Self {
+        "–".to_owned().into()
+    }
+
+    pub fn percentage(figure: Option<f64>) -> Self {
+        figure.map_or_else(Self::missing, |it| format!("{it:.1}").into())
+    }
+}
+
+/// A precision that stands beside BLEU.
+struct Beside {
+    metric: Metric,
+    heading: &'static str,
+    meaning: &'static str,
+    figure: fn(&Entry) -> Option<Precision>,
+}
+
+const BESIDE: [Beside; 2] = [
+    Beside {
+        metric: Metric::Rare,
+        heading: "Rare",
+        meaning: "precision on words that training has under 10 times",
+        figure: |entry| entry.precisions.rare,
+    },
+    Beside {
+        metric: Metric::Dictionary,
+        heading: "Dict",
+        meaning: "precision on the dictionary's words",
+        figure: |entry| entry.precisions.dictionary,
+    },
+];
 
 fn mark(gain: Option<Gain>) -> &'static str {
     match gain.filter(Gain::is_significant) {
@@ -58,25 +91,35 @@ impl Entry {
 }
 
 impl Table {
+    /// Those that are asked for, and that some row has in this column.
+    fn beside(&self, column: usize) -> impl Iterator<Item = &Beside> {
+        BESIDE.iter().filter(move |beside| {
+            let mut entries = self.rows.iter().flat_map(|row| &row.entries[column]);
+            self.metrics.contains(&beside.metric) && entries.any(|it| (beside.figure)(it).is_some())
+        })
+    }
+
     /// The headings, then each row.
     pub fn cells(&self) -> Vec<Vec<Cell>> {
         let has_mean = self.columns.len() > 1;
-        let headings = (["Model"]
-            .into_iter()
-            .chain(self.columns.iter().map(String::as_str)))
-        .chain(has_mean.then_some("Mean"))
-        .chain(["Gain", "95% interval", "p"]);
+        let columns = self.columns.iter().enumerate().flat_map(|(at, label)| {
+            let beside = self.beside(at).map(|it| it.heading);
+            [label.as_str()].into_iter().chain(beside)
+        });
+        let headings = (["Model"].into_iter().chain(columns))
+            .chain(has_mean.then_some("Mean"))
+            .chain(["Gain", "95% interval", "p"]);
         let row = |row: &Row| {
-            let missing = || Cell::from("–".to_owned());
             let mut cells = vec![row.label.clone().into()];
-            cells.extend(
-                row.entries
-                    .iter()
-                    .map(|it| it.as_ref().map_or_else(missing, Entry::cell)),
-            );
+            for (column, entry) in row.entries.iter().map(Option::as_ref).enumerate() {
+                cells.push(entry.map_or_else(Cell::missing, Entry::cell));
+                cells.extend(self.beside(column).map(|beside| {
+                    Cell::percentage(entry.and_then(beside.figure).map(|it| it.precision))
+                }));
+            }
             cells.extend(has_mean.then(|| {
                 row.mean
-                    .map_or_else(missing, |it| format!("{it:.2}").into())
+                    .map_or_else(Cell::missing, |it| format!("{it:.2}").into())
             }));
             let gain = row.gain.map(
                 |Gain {
@@ -110,61 +153,59 @@ impl Table {
         let Some(set) = &self.set else {
             return "No run of this table has finished.".to_owned();
         };
-        let mut entries = self
-            .rows
-            .iter()
-            .flat_map(|row| row.entries.iter().flatten());
-        let seeds = match entries.any(|entry| entry.deviation.is_some()) {
+        let seeds = match self.entries().any(|entry| entry.deviation.is_some()) {
             true => ", as the seeds' mean ± standard deviation",
             false => "",
         };
+        let shown = (0..self.columns.len()).flat_map(|column| self.beside(column));
+        let shown = Vec::from_iter(shown.map(|it| it.metric));
+        let beside = BESIDE.iter().filter(|it| shown.contains(&it.metric));
+        let beside =
+            String::from_iter(beside.map(|it| format!(" {}: {}.", it.heading, it.meaning)));
         format!(
-            "BLEU on the {set} set{seeds}. Bold: best on the dev set. ↑ ↓: differs from the first row, p < 0.05 by paired bootstrap."
+            "BLEU on the {set} set{seeds}. Bold: best on the dev set. ↑ ↓: differs from the first row, p < 0.05 by paired bootstrap.{beside}"
         )
     }
 
-    /// Aligned, so that it reads in a terminal too.
     pub fn markdown(&self) -> String {
-        let text = |cell: Cell| {
-            let stars = if cell.is_bold { "**" } else { "" };
-            format!(
-                "{stars}{}{stars}{}",
-                markdown_text(&cell.text),
-                markdown_text(&cell.after)
-            )
-        };
-        let rows = self
-            .cells()
-            .into_iter()
-            .map(|row| row.into_iter().map(text).collect());
-        let mut rows: Vec<Vec<String>> = rows.collect();
-        let width = |at: usize| {
-            rows.iter()
-                .map(|row| measure_text_width(&row[at]))
-                .fold(3, usize::max)
-        };
-        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-        rows.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
-        let line = |row: &Vec<String>| {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, &width)| pad_str(cell, width, Alignment::Left, None));
-            format!("| {} |\n", cells.collect::<Vec<_>>().join(" | "))
-        };
-        let signatures = self
-            .signatures
-            .iter()
-            .map(|signature| format!("\n`{signature}`"));
-        format!(
-            "### {}\n\n{}\n{}{}{}",
-            markdown_text(&self.title),
-            rows.iter().map(line).collect::<String>(),
-            self.legend(),
-            signatures.collect::<String>(),
-            self.warnings()
-                .map(|it| format!("\n\n{}", markdown_text(&it)))
-                .collect::<String>()
-        )
+        let mut text = markdown_table(&self.title, self.cells(), &self.legend());
+        text.extend(self.signatures.iter().map(|it| format!("\n`{it}`")));
+        text.extend((self.warnings()).map(|it| format!("\n\n{}", markdown_text(&it))));
+        text
     }
+}
+
+/// Aligned, so that it reads in a terminal too. The first row of `cells` is the headings.
+pub fn markdown_table(title: &str, cells: Vec<Vec<Cell>>, legend: &str) -> String {
+    let text = |cell: Cell| {
+        let stars = if cell.is_bold { "**" } else { "" };
+        format!(
+            "{stars}{}{stars}{}",
+            markdown_text(&cell.text),
+            markdown_text(&cell.after)
+        )
+    };
+    let rows = cells
+        .into_iter()
+        .map(|row| row.into_iter().map(text).collect());
+    let mut rows: Vec<Vec<String>> = rows.collect();
+    let width = |at: usize| {
+        rows.iter()
+            .map(|row| measure_text_width(&row[at]))
+            .fold(3, usize::max)
+    };
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    rows.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+    let line = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, &width)| pad_str(cell, width, Alignment::Left, None));
+        format!("| {} |\n", cells.collect::<Vec<_>>().join(" | "))
+    };
+    format!(
+        "### {}\n\n{}\n{legend}",
+        markdown_text(title),
+        rows.iter().map(line).collect::<String>(),
+    )
 }

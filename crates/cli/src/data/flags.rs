@@ -71,16 +71,32 @@ impl FromArgMatches for TrainCorpora {
     }
 }
 
+/// The corpus that `files` are, or with none, the one that is found by name.
+fn find(
+    split: Split,
+    files: &[PathBuf],
+    sources: &Sources,
+    languages @ [source, target]: [&str; 2],
+) -> Result<Option<Corpus>> {
+    match files {
+        [] => sources.corpus(split, languages),
+        files => Ok(Some(Corpus::from_paths(files, source, target)?)),
+    }
+}
+
 impl BitextArgs {
+    /// The dev and the test set, whatever becomes of the other sets.
+    pub fn held_out(&self, sources: &Sources, languages: [&str; 2]) -> [Result<Option<Corpus>>; 2] {
+        [(Split::Dev, &self.dev), (Split::Test, &self.test)]
+            .map(|(split, files)| find(split, files, sources, languages))
+    }
+
     /// Those that the flags name; the others are found by name.
     pub fn corpora(&self, sources: &Sources, languages: [&str; 2]) -> Result<Corpora> {
         let [source, target] = languages;
-        let find = |split, files: &[PathBuf]| match files {
-            [] => sources.corpus(split, languages),
-            files => Ok(Some(Corpus::from_paths(files, source, target)?)),
-        };
+        let [dev, test] = self.held_out(sources, languages);
         let train = |files: &Vec<PathBuf>| {
-            find(Split::Train, files)?.with_context(|| {
+            find(Split::Train, files, sources, languages)?.with_context(|| {
                 format!(
                     "no training pairs for {source}-{target} in {}\n\
                      hint: pass `--train SOURCE TARGET`, or put train.{source}-{target}.{source} and train.{source}-{target}.{target} there",
@@ -93,8 +109,8 @@ impl BitextArgs {
                 [] => vec![train(&Vec::new())?],
                 named => named.iter().map(train).collect::<Result<_>>()?,
             },
-            dev: find(Split::Dev, &self.dev)?,
-            test: find(Split::Test, &self.test)?,
+            dev: dev?,
+            test: test?,
         })
     }
 

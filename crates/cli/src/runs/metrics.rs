@@ -28,6 +28,9 @@ pub struct Point {
     pub dev_bleu: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dev_chrf: Option<f32>,
+    /// The percentage of target tokens that the model ranks first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dev_accuracy: Option<f32>,
 }
 
 pub struct MetricsLog {
@@ -60,6 +63,7 @@ impl MetricsLog {
             ("dev/loss", point.dev_loss),
             ("dev/bleu", point.dev_bleu),
             ("dev/chrf", point.dev_chrf),
+            ("dev/accuracy", point.dev_accuracy),
         ];
         let scalars = scalars
             .into_iter()
@@ -80,6 +84,7 @@ impl Observer for MetricsLog {
             dev_loss: dev.map(|dev| dev.loss as f32),
             dev_bleu: dev.and_then(|dev| Some(dev.bleu? as f32)),
             dev_chrf: dev.and_then(|dev| Some(dev.chrf? as f32)),
+            dev_accuracy: None,
         };
         if let Err(error) = self.write(point) {
             ui::warn(format_args!(

@@ -3,8 +3,9 @@
 
 mod metrics;
 mod tensorboard;
+mod words;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -12,10 +13,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use blocks_text::Pair;
-use blocks_text::score::{self, Matches, Score};
+use blocks_text::score::{self, Matches, Score, WordMatches};
 pub use metrics::{MetricsLog, Point};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use words::{Precisions, TargetWords};
 
 use crate::training::Summary;
 use crate::workspace::Workspace;
@@ -36,6 +38,9 @@ pub struct Record {
     pub caveats: Vec<String>,
     /// The digest of the translator that this run is the baseline of.
     pub baseline_of: Option<String>,
+    /// The digest of the translator that this run is the bridge stage of.
+    #[serde(default)]
+    pub bridge_of: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -60,6 +65,11 @@ impl Example {
             translation,
             reference: pair.target.clone(),
         }
+    }
+
+    /// The translation and its reference.
+    pub fn to_score(&self) -> [&str; 2] {
+        [&self.translation, &self.reference]
     }
 
     /// At most `count`, evenly spaced and so not picked for being good.
@@ -107,15 +117,25 @@ impl Run {
             return Ok(None);
         };
         let examples = self.translations()?;
-        let pairs = examples
-            .iter()
-            .map(|it| [it.translation.as_str(), &it.reference]);
+        let pairs = examples.iter().map(Example::to_score);
         Ok(Some(Matches::new(pairs, scored.options)))
     }
 }
 
+/// The mean over runs that differ only in their seed. `dictionary` replaces the one they recorded.
+pub fn mean_precisions(runs: &[&Run], dictionary: Option<&BTreeSet<String>>) -> Result<Precisions> {
+    let (mut examples, mut words) = (Vec::new(), TargetWords::default());
+    for run in runs.iter().filter(|run| run.record.scored.is_some()) {
+        examples.extend(run.translations()?);
+        if words.counts.is_none() {
+            words = TargetWords::read(&run.dir)?;
+        }
+    }
+    words.dictionary = dictionary.cloned().or(words.dictionary);
+    Ok(words.precisions(&WordMatches::new(examples.iter().map(Example::to_score))))
+}
+
 /// The finished runs of a workspace, the newest first.
-#[derive(Default)]
 pub struct Runs(Vec<Run>);
 
 impl Runs {
@@ -156,11 +176,16 @@ impl Runs {
         (self.0.iter()).find(|run| run.record.baseline_of.as_deref() == Some(digest))
     }
 
+    pub fn bridge_of(&self, digest: &str) -> Option<&Run> {
+        (self.0.iter()).find(|run| run.record.bridge_of.as_deref() == Some(digest))
+    }
+
     /// The folders of runs that did not finish, or whose blocks are all gone.
     pub fn unused(workspace: &Workspace, in_use: &HashSet<String>) -> Result<Vec<PathBuf>> {
         let mut runs = Self::read(workspace)?.0;
         runs.retain(|Run { record, .. }| {
-            (record.digests.iter().chain(&record.baseline_of)).any(|it| in_use.contains(it))
+            let served = record.baseline_of.iter().chain(&record.bridge_of);
+            (record.digests.iter().chain(served)).any(|it| in_use.contains(it))
         });
         let mut unused = folders(workspace)?;
         unused.retain(|dir| runs.iter().all(|run| run.dir != *dir));

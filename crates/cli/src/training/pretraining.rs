@@ -176,6 +176,7 @@ impl Pretraining {
             scored: None,
             caveats: Vec::new(),
             baseline_of: None,
+            bridge_of: None,
         };
         Ok((Run::finish(logs, record, &[])?.record.training, blocks))
     }

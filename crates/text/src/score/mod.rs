@@ -1,9 +1,11 @@
-//! Corpus BLEU and chrF against one reference, equal to sacreBLEU's with its default settings.
+//! Corpus BLEU and chrF against one reference, equal to sacreBLEU's with its default settings;
+//! and word precision.
 
 mod bleu;
 mod bootstrap;
 mod chrf;
 mod ngrams;
+mod precision;
 mod words;
 
 use std::borrow::Cow;
@@ -13,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use bleu::Bleu;
 pub use bootstrap::{Contest, Gain, Matches, mean, paired_bootstrap};
+pub use precision::{FREQUENCY_GROUPS, FrequencyGroup, Precision, RARE_BELOW, WordMatches};
 pub use words::BleuTokenizer;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -30,12 +31,19 @@ pub struct Inputs {
     pub identity: Value,
 }
 
+impl Inputs {
+    pub fn languages(&self) -> [&str; 2] {
+        self.languages.each_ref().map(String::as_str)
+    }
+}
+
 /// Remembers what takes time to find out. It goes stale when a block is trained.
 #[derive(Default)]
 pub struct Survey {
     files: HashMap<PathBuf, String>,
     /// By reference, role and use of the sample.
     halves: HashMap<String, Wanted>,
+    presets: HashMap<Option<String>, Preset>,
 }
 
 impl Survey {
@@ -44,17 +52,10 @@ impl Survey {
         let (mut languages, mut halves) = (Vec::new(), Vec::new());
         let (mut blocks, mut missing) = (Vec::new(), BTreeSet::new());
         for half in [Role::Encoder, Role::Decoder] {
-            let (init, text) = (args.init(), args.reference(half));
-            let key = format!("{text} {} {}", init.block_role(half), sources.is_sample);
             let Wanted {
                 language, found, ..
-            } = match self.halves.entry(key) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    new.insert(Wanted::resolve(workspace, text, half, init, &sources)?)
-                }
-            };
-            if found.is_none() && init.parent_role(half).is_some() {
+            } = self.wanted(args, half, &sources, workspace)?;
+            if found.is_none() && args.init().parent_role(half).is_some() {
                 missing.insert(language.clone());
             }
             blocks.extend(found.iter().map(|found| found.manifest().label()));
@@ -82,17 +83,12 @@ impl Survey {
             corpora.dev.as_slice(),
             corpora.test.as_slice(),
         ] {
-            let paths = set.iter().flat_map(Corpus::paths);
-            texts.push(
-                paths
-                    .map(|path| self.hash(path))
-                    .collect::<Result<Vec<_>>>()?,
-            );
+            texts.push(self.hashes(set.iter().flat_map(Corpus::paths))?);
         }
-        let preset = Preset::read(Some(workspace), args.training.preset_name.as_deref())?;
+        let preset = self.preset(args.training.preset_name.clone(), workspace)?;
         Ok(Inputs {
             identity: json!([languages, halves, texts, preset.keys]),
-            scoring: args.scoring.or(&preset).options(Some(target)),
+            scoring: args.scoring.or(preset).options(Some(target)),
             languages,
             blocks,
             missing,
@@ -101,11 +97,62 @@ impl Survey {
         })
     }
 
-    fn hash(&mut self, path: &Path) -> Result<String> {
-        if !self.files.contains_key(path) {
-            self.files
-                .insert(path.to_owned(), FileRecord::of_file(path)?.sha256);
-        }
-        Ok(self.files[path].clone())
+    /// Its languages, and those of its dev and test sets that can be found, even if it cannot run.
+    pub fn held_out(
+        &mut self,
+        args: &Args,
+        workspace: &Workspace,
+    ) -> Result<([String; 2], Vec<Corpus>)> {
+        let sources = args.sources(workspace)?;
+        let [source, target] = [Role::Encoder, Role::Decoder].map(|half| {
+            let wanted = self.wanted(args, half, &sources, workspace);
+            wanted.map(|it| it.language.clone())
+        });
+        let (source, target) = (source?, target?);
+        let sets = args.bitext.held_out(&sources, [&source, &target]);
+        let found = sets.into_iter().flatten().flatten().collect();
+        Ok(([source, target], found))
     }
+
+    fn wanted(
+        &mut self,
+        args: &Args,
+        half: Role,
+        sources: &Sources,
+        workspace: &Workspace,
+    ) -> Result<&Wanted> {
+        let (init, text) = (args.init(), args.reference(half));
+        let key = format!("{text} {} {}", init.block_role(half), sources.is_sample);
+        remembered(&mut self.halves, key, |_| {
+            Wanted::resolve(workspace, text, half, init, sources)
+        })
+    }
+
+    pub fn preset(&mut self, name: Option<String>, workspace: &Workspace) -> Result<&Preset> {
+        remembered(&mut self.presets, name, |name| {
+            Preset::read(Some(workspace), name.as_deref())
+        })
+    }
+
+    pub fn hashes(&mut self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Vec<String>> {
+        let read = |path: &PathBuf| Ok(FileRecord::of_file(path)?.sha256);
+        let paths = paths.into_iter().map(|path| path.as_ref().to_owned());
+        paths
+            .map(|path| remembered(&mut self.files, path, read).cloned())
+            .collect()
+    }
+}
+
+fn remembered<K: Eq + Hash, V>(
+    known: &mut HashMap<K, V>,
+    key: K,
+    find: impl FnOnce(&K) -> Result<V>,
+) -> Result<&V> {
+    Ok(match known.entry(key) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(new) => {
+            let value = find(new.key())?;
+            new.insert(value)
+        }
+    })
 }

@@ -15,7 +15,7 @@ use super::results::{Baseline, Results};
 use super::wanted::Wanted;
 use crate::data::{Seen, pair_fingerprints};
 use crate::resolve::{Found, Resolved};
-use crate::runs::{Example, Record, Run, Scored};
+use crate::runs::{Example, Record, Run, Scored, TargetWords};
 use crate::training::{Destination, Pretraining, Stage, Summary, new_manifest};
 use crate::translator::Translator;
 use crate::workspace::Workspace;
@@ -171,7 +171,9 @@ impl Composition {
                 score,
             }),
             baseline_of: job.baseline_of.clone(),
+            bridge_of: None,
         };
+        TargetWords::new(&self.bitext.train, None).save(&logs)?;
         let run = Run::finish(logs, record, &examples)?;
         let results = Results {
             name: stage.subject.clone(),

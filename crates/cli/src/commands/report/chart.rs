@@ -1,6 +1,6 @@
-//! Curves against the step, as SVG.
+//! Curves against the step or against word frequency, as SVG.
 
-use blocks_text::score::mean;
+use blocks_text::score::{FREQUENCY_GROUPS, FrequencyGroup, mean};
 use maud::{Markup, html};
 
 use crate::runs::Point;
@@ -32,6 +32,18 @@ impl Line {
             points: chunks
                 .map(|chunk| [0, 1].map(|at| mean(chunk.iter().map(|it| it[at]))))
                 .collect(),
+        }
+    }
+
+    /// Precision against the number of the group.
+    pub fn of_groups(label: &str, groups: &[FrequencyGroup]) -> Self {
+        let point = |group: &FrequencyGroup| {
+            let number = FREQUENCY_GROUPS.partition_point(|&it| it < group.least_occurrences);
+            [number as f64, group.precision.precision]
+        };
+        Self {
+            label: label.to_owned(),
+            points: groups.iter().map(point).collect(),
         }
     }
 }
@@ -74,21 +86,53 @@ impl Axis {
     }
 }
 
-/// Nothing, if no line has a point.
-pub fn chart(title: &str, lines: &[Line]) -> Markup {
-    let points = lines.iter().flat_map(|line| &line.points);
-    if points.clone().next().is_none() {
+fn points(lines: &[Line]) -> impl Iterator<Item = &[f64; 2]> + Clone {
+    lines.iter().flat_map(|line| &line.points)
+}
+
+pub fn by_step(title: &str, lines: &[Line]) -> Markup {
+    let steps = Axis::spanning(points(lines).map(|it| it[0]).chain([0.0]), 6.0);
+    chart(title, lines, "step", &steps, steps.ticks())
+}
+
+pub fn by_frequency(title: &str, lines: &[Line]) -> Markup {
+    let groups = Axis {
+        first: 0.0,
+        gap: 1.0,
+        gaps: FREQUENCY_GROUPS.len() - 1,
+    };
+    let tick = |(number, least): (usize, u64)| {
+        let label = match FREQUENCY_GROUPS.get(number + 1).map(|next| next - 1) {
+            Some(most) if most == least => least.to_string(),
+            Some(most) => format!("{least}–{most}"),
+            None => format!("{least}+"),
+        };
+        (number as f64, label)
+    };
+    let ticks = FREQUENCY_GROUPS.into_iter().enumerate().map(tick);
+    chart(title, lines, "occurrences in training", &groups, ticks)
+}
+
+/// Nothing, if no line has a point. `quantity` is what runs `across`.
+fn chart(
+    title: &str,
+    lines: &[Line],
+    quantity: &str,
+    across: &Axis,
+    ticks: impl Iterator<Item = (f64, String)>,
+) -> Markup {
+    if points(lines).next().is_none() {
         return html! {};
     }
-    let steps = Axis::spanning(points.clone().map(|it| it[0]).chain([0.0]), 6.0);
-    let figures = Axis::spanning(points.map(|it| it[1]), 0.1);
+    let figures = Axis::spanning(points(lines).map(|it| it[1]), 0.1);
     let ([width, height], [left, top, right, bottom]) = (SIZE, MARGINS);
     let rounded = |place: f64| (place * 10.0).round() / 10.0;
-    let x = |step| rounded(left + steps.share(step) * (width - left - right));
+    let x = |place| rounded(left + across.share(place) * (width - left - right));
     let y = |figure| rounded(height - bottom - figures.share(figure) * (height - top - bottom));
     let path = |line: &Line| {
         let points = line.points.iter();
-        Vec::from_iter(points.map(|&[step, figure]| format!("{},{}", x(step), y(figure)))).join(" ")
+        Vec::from_iter(points.map(|&[place, figure]| format!("{},{}", x(place), y(figure))))
+            .join(" ")
     };
     let class = |number: usize| {
         let dash = ["", "dashed", "dotted"][number / COLORS % 3];
@@ -106,15 +150,15 @@ pub fn chart(title: &str, lines: &[Line]) -> Markup {
                     line x1=(left) x2=(width - right) y1=(y(value)) y2=(y(value)) {}
                     text x=(left - 6.0) y=(y(value) + 4.0) text-anchor="end" { (label) }
                 }
-                @for (value, label) in steps.ticks() {
+                @for (value, label) in ticks {
                     text x=(x(value)) y=(height - bottom + 16.0) text-anchor="middle" { (label) }
                 }
-                text x=((left + width - right) / 2.0) y=(height - 4.0) text-anchor="middle" { "step" }
+                text x=((left + width - right) / 2.0) y=(height - 4.0) text-anchor="middle" { (quantity) }
                 @for (number, line) in drawn.clone() {
                     polyline class=(class(number)) points=(path(line)) { title { (line.label) } }
                     @if line.points.len() <= MOST_DOTS {
-                        @for &[step, figure] in &line.points {
-                            circle class=(class(number)) cx=(x(step)) cy=(y(figure)) r="3.5" {}
+                        @for &[place, figure] in &line.points {
+                            circle class=(class(number)) cx=(x(place)) cy=(y(figure)) r="3.5" {}
                         }
                     }
                 }

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use blocks_manifest::{Block, Role};
 use blocks_text::Corpus;
+use blocks_text::score::Precision;
 use maud::html;
 
 use super::Archive;
-use super::page::{self, CURVES_NOTE, MAPS_NOTE};
+use super::page::{self, CURVES_NOTE, MAPS_NOTE, PRECISION_NOTE};
 use super::samples::samples;
 use crate::comparison::Table;
 use crate::data::read_scored_pairs;
-use crate::runs::{Example, Run};
+use crate::runs::{Example, Run, mean_precisions};
 
 const SAMPLES: usize = 6;
 const BASELINE: &str = "rnd2rnd (baseline)";
@@ -31,14 +32,16 @@ pub fn page(archive: &Archive, block: &Block, test: &[PathBuf]) -> Result<String
         Table::of_two(languages.join("-"), (BASELINE, baseline), (&label, run))
     });
     let table = table.transpose()?;
-    let mut curves = Vec::new();
+    let (mut curves, mut precisions) = (Vec::new(), Vec::new());
     for (label, run) in [(BASELINE, baseline), (&label, run)] {
-        curves.extend(
-            run.map(Run::metrics)
-                .transpose()?
-                .map(|metrics| (label, metrics)),
-        );
+        if let Some(run) = run {
+            curves.push((label, run.metrics()?));
+            precisions.push((label, mean_precisions(&[run], None)?));
+        }
     }
+    let groups = precisions.iter();
+    let groups = Vec::from_iter(groups.map(|(label, it)| (*label, it.by_frequency.as_slice())));
+    let bridge = archive.runs.bridge_of(&digest).map(Run::metrics);
     let translations = |run: Option<&Run>| {
         run.filter(|_| is_translator)
             .map_or(Ok(Vec::new()), Run::translations)
@@ -78,9 +81,20 @@ pub fn page(archive: &Archive, block: &Block, test: &[PathBuf]) -> Result<String
             div.grid {
                 @if is_translator { (page::dev_curves(&label, &curves)) }
                 (page::loss_curves(&label, metrics))
+                @if let Some(metrics) = bridge.transpose()? { (page::loss_curves("The bridge stage", &metrics)) }
             }
         } @else {
             p.note { "This workspace has no log of its training." }
+        }
+        @if let Some((_, own)) = precisions.last().filter(|(_, it)| !it.by_frequency.is_empty()) {
+            h2 { "Words" }
+            @for (kind, figure) in [("rare", own.rare), ("dictionary", own.dictionary)] {
+                @if let Some(Precision { precision, words }) = figure {
+                    p { "Precision " b { (format!("{precision:.1}")) } " on " (words) " " (kind) " words." }
+                }
+            }
+            div.grid { (page::precision_curves(&label, &groups)) }
+            p.note { (PRECISION_NOTE) }
         }
         @if is_translator {
             h2 { "Samples" }

@@ -7,19 +7,19 @@ use blocks_manifest::Parent;
 use maud::{Markup, html};
 
 use super::Archive;
-use super::page::{self, CURVES_NOTE, MAPS_NOTE};
+use super::page::{self, CURVES_NOTE, MAPS_NOTE, PRECISION_NOTE};
 use super::samples::samples;
-use crate::comparison::{Entry, Outline, Table};
+use crate::comparison::{Entry, Joints, Outline, Table};
 use crate::runs::Run;
 
 const SAMPLES_A_COLUMN: usize = 2;
 
 pub fn page(archive: &Archive, outline: &Outline) -> Result<String> {
     let tables = outline.tables(&archive.workspace, &archive.runs)?;
-    let rows = tables.iter().flat_map(|table| &table.rows);
     let (mut parents, mut is_sample) = (BTreeMap::<_, Parent>::new(), false);
-    for name in rows
-        .flat_map(|row| row.entries.iter().flatten())
+    for name in tables
+        .iter()
+        .flat_map(Table::entries)
         .flat_map(|it| &it.models)
     {
         let model = archive.workspace.open_block(name)?.manifest;
@@ -37,9 +37,20 @@ pub fn page(archive: &Archive, outline: &Outline) -> Result<String> {
         @for table in &tables {
             h2 { (table.title) }
             (page::scores(table))
+            h3 { "Convergence" }
             div.grid { @for column in columns(table) { (column.curves()?) } }
             p.note { (CURVES_NOTE) " Curves are of the first seed." }
+            @if table.entries().any(|it| !it.precisions.by_frequency.is_empty()) {
+                h3 { "Precision by word frequency" }
+                div.grid { @for column in columns(table) { (column.precisions()) } }
+                p.note { (PRECISION_NOTE) }
+            }
             (models(table))
+        }
+        @if let Some(rows) = outline.joints(&archive.workspace, &archive.runs).cells() {
+            h2 { (Joints::TITLE) }
+            (page::figures(&rows))
+            p.note { (Joints::LEGEND) }
         }
         h2 { "Samples" }
         p.note { "From each column's winner, the first time that the column occurs. " (MAPS_NOTE) }
@@ -117,6 +128,15 @@ impl<'a> Column<'a> {
             ));
         }
         Ok(page::dev_curves(self.label(), &curves))
+    }
+
+    fn precisions(&self) -> Markup {
+        let groups = self.table.rows.iter().map(|row| {
+            let entry = row.entries[self.at].as_ref();
+            let groups = entry.map(|it| it.precisions.by_frequency.as_slice());
+            (row.label.as_str(), groups.unwrap_or_default())
+        });
+        page::precision_curves(self.label(), &Vec::from_iter(groups))
     }
 
     fn samples(&self) -> Result<Markup> {

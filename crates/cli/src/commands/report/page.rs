@@ -1,14 +1,17 @@
 //! What the pages of a run and of a sweep share. Every piece of text passes through maud's escaping.
 
 use blocks_manifest::{Manifest, Parent};
+use blocks_text::score::FrequencyGroup;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::chart::{Line, chart};
-use crate::comparison::Table;
+use super::chart::{Line, by_frequency, by_step};
+use crate::comparison::{Cell, Table};
 use crate::runs::Point;
 
 pub const CURVES_NOTE: &str =
     "BLEU here is on the dev set, with greedy search. Loss is in nats a token.";
+pub const PRECISION_NOTE: &str = "A word's precision is the percentage of its occurrences in the references that the \
+     translations have too. Each point is the mean over a group of words, and the rarest are on the left.";
 pub const MAPS_NOTE: &str = "Each row of a map is a token of the translation, and has more colour where its cross-attention \
      looked: the mean of all heads and layers.";
 
@@ -37,8 +40,8 @@ pub fn page(title: &str, is_sample: bool, body: Markup) -> String {
     page.into_string()
 }
 
-pub fn scores(table: &Table) -> Markup {
-    let rows = table.cells();
+/// The first of the `rows` is the headings.
+pub fn figures(rows: &[Vec<Cell>]) -> Markup {
     html! {
         div.scroll {
             table.scores {
@@ -52,6 +55,12 @@ pub fn scores(table: &Table) -> Markup {
                 }
             }
         }
+    }
+}
+
+pub fn scores(table: &Table) -> Markup {
+    html! {
+        (figures(&table.cells()))
         @for warning in table.warnings() { p.warning { (warning) } }
         p.note { (table.legend()) @for signature in &table.signatures { " " code { (signature) } } }
     }
@@ -66,8 +75,8 @@ pub fn dev_curves(subject: &str, runs: &[(&str, Vec<Point>)]) -> Markup {
         )
     };
     html! {
-        (chart(&format!("{subject}: dev BLEU"), &lines(|point| point.dev_bleu)))
-        (chart(&format!("{subject}: dev loss"), &lines(|point| point.dev_loss)))
+        (by_step(&format!("{subject}: dev BLEU"), &lines(|point| point.dev_bleu)))
+        (by_step(&format!("{subject}: dev loss"), &lines(|point| point.dev_loss)))
     }
 }
 
@@ -76,7 +85,18 @@ pub fn loss_curves(subject: &str, metrics: &[Point]) -> Markup {
         Line::of("training", metrics, |point| Some(point.loss)),
         Line::of("dev", metrics, |point| point.dev_loss),
     ];
-    chart(&format!("{subject}: training and dev loss"), &lines)
+    by_step(&format!("{subject}: training and dev loss"), &lines)
+}
+
+/// With a line for each run.
+pub fn precision_curves(subject: &str, runs: &[(&str, &[FrequencyGroup])]) -> Markup {
+    let lines = runs
+        .iter()
+        .map(|(label, groups)| Line::of_groups(label, groups));
+    by_frequency(
+        &format!("{subject}: word precision"),
+        &Vec::from_iter(lines),
+    )
 }
 
 fn card(title: String, facts: Vec<(String, String)>) -> Markup {

@@ -1,6 +1,6 @@
 //! A sweep's cells: each is one `blocks compose`, named after all that decides its result.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, ensure};
 use blocks_manifest::{Init, sha256_hex};
@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::file::{Grid, Labelled};
 use super::flags::Flags;
+use super::place::Place;
 use crate::commands::compose::{self, Inputs};
 use crate::comparison::{Candidate, RowOutline, TableOutline};
 
@@ -16,19 +17,25 @@ const RESERVED: [&str; 8] = [
     "name", "seed", "force", "like", "check", "dry-run", "baseline", "mono",
 ];
 /// Flags that name what [`Inputs::identity`] holds by content, or that only say where to compute.
-const PLACES: [&str; 9] = [
-    "src", "tgt", "data", "train", "dev", "test", "preset", "device", "threads",
+const PLACES: [&str; 10] = [
+    "src", "tgt", "data", "train", "dev", "test", "dict", "preset", "device", "threads",
 ];
 
 pub struct Cell {
     pub label: String,
+    /// The label of the first column that it is in.
+    pub column: String,
     pub flags: Flags,
+    /// The flags of the joint pre-training that it starts from, if it does.
+    pub joint: Option<Labelled>,
     pub args: compose::Args,
     pub seed: i64,
 }
 
 impl Cell {
-    fn new(label: String, flags: Flags, seed: i64) -> Result<Self> {
+    fn new(label: String, place: Place, overrides: &Flags) -> Result<Self> {
+        let (flags, joint) = place.flags(overrides)?;
+        let seed = place.seed;
         for flag in RESERVED {
             ensure!(
                 flags.get(flag).is_none(),
@@ -48,10 +55,18 @@ impl Cell {
         args.check_frozen_parts()?;
         Ok(Self {
             label: format!("{label}, seed {seed}"),
+            column: place.parts[0].label.clone(),
             args,
             flags,
+            joint,
             seed,
         })
+    }
+
+    pub fn set(&mut self, flags: &Flags) -> Result<()> {
+        self.flags = self.flags.clone().with_all(flags);
+        self.args = self.flags.parse(&[])?;
+        Ok(())
     }
 
     /// Equal in any sweep for equal settings, blocks and text, so that nothing is trained twice.
@@ -70,20 +85,8 @@ impl Cell {
 pub struct Cells {
     /// Each once, however many tables it is in.
     pub all: Vec<Cell>,
-    /// For each place in the tables, in the order of [`places`], the cell that is there.
+    /// For each place in the tables, in the order of [`Place::all`], the cell that is there.
     placed: Vec<usize>,
-}
-
-/// Row by row, then by column, candidate and seed.
-fn places(grid: &Grid) -> impl Iterator<Item = ([&Labelled; 3], i64)> {
-    grid.rows.iter().flat_map(move |(row, candidates)| {
-        let entries = grid.columns.iter().flat_map(move |column| {
-            candidates
-                .iter()
-                .map(move |candidate| [column, row, candidate])
-        });
-        entries.flat_map(|parts| grid.seeds.iter().map(move |&seed| (parts, seed)))
-    })
 }
 
 impl Cells {
@@ -91,23 +94,36 @@ impl Cells {
     pub fn of(grids: &[Grid], overrides: &Flags) -> Result<Self> {
         let (mut all, mut placed, mut known) = (Vec::new(), Vec::new(), HashMap::new());
         for grid in grids {
-            for (parts @ [column, row, candidate], seed) in places(grid) {
-                let flags = parts
-                    .iter()
-                    .fold(grid.flags.clone(), |flags, it| flags.under(&it.flags));
+            for place in Place::all(grid) {
+                let [column, row, candidate] = place.parts;
                 let mut label = format!("{}: {}", column.label, row.label);
                 if candidate.flags != Flags::default() {
                     label += &format!(" ({})", candidate.label);
                 }
-                let place = format!("in `{}`, at {label}", grid.title);
-                let cell = Cell::new(label, flags.under(overrides), seed).context(place)?;
-                placed.push(*known.entry(cell.flags.arguments()).or_insert_with(|| {
+                let blame = format!("in `{}`, at {label}", grid.title);
+                let cell = Cell::new(label, place, overrides).context(blame)?;
+                let joint = cell.joint.as_ref().map(|it| it.flags.arguments());
+                let key = (cell.flags.arguments(), joint);
+                placed.push(*known.entry(key).or_insert_with(|| {
                     all.push(cell);
                     all.len() - 1
                 }));
             }
         }
+        ensure!(
+            all.iter().any(|cell| cell.joint.is_some())
+                || grids.iter().all(|grid| grid.joint == Flags::default()),
+            "no cell starts from the joint blocks that `[joint]` is for\n\
+             hint: give `joint = true` to a row, or to `[compose]` for every row"
+        );
         Ok(Self { all, placed })
+    }
+
+    /// For each place, the numbers of its table, its column and its cell.
+    pub fn by_column(&self, grids: &[Grid]) -> impl Iterator<Item = (usize, usize, usize)> {
+        let columns = (grids.iter().enumerate())
+            .flat_map(|(table, grid)| Place::all(grid).map(move |it| (table, it.column)));
+        (columns.zip(&self.placed)).map(|((table, column), &cell)| (table, column, cell))
     }
 
     /// Refuses a column whose scores would not be of one test set, in one way.
@@ -115,12 +131,11 @@ impl Cells {
         let mut placed = self.placed.iter();
         for grid in grids {
             let mut firsts = HashMap::new();
-            for (([column, row, _], _), &cell) in places(grid).zip(placed.by_ref()) {
+            for (place, &cell) in Place::all(grid).zip(placed.by_ref()) {
+                let [column, row, _] = place.parts;
                 let Ok(inputs) = &inputs[cell] else { continue };
                 let own = (&inputs.texts[1..], inputs.scoring);
-                let (first, theirs) = firsts
-                    .entry(std::ptr::from_ref(column))
-                    .or_insert((&row.label, own));
+                let (first, theirs) = firsts.entry(place.column).or_insert((&row.label, own));
                 ensure!(
                     *theirs == own,
                     "in `{}`, the rows `{first}` and `{}` are scored differently at {}\n\
@@ -135,9 +150,14 @@ impl Cells {
     }
 
     /// `names` has each cell's model, if it can have one.
-    pub fn outlines(&self, grids: &[Grid], names: &[Option<String>]) -> Vec<TableOutline> {
+    pub fn outlines(
+        &self,
+        grids: &[Grid],
+        names: &[Option<String>],
+        dictionary_words: Vec<Vec<Option<BTreeSet<String>>>>,
+    ) -> Vec<TableOutline> {
         let mut placed = self.placed.iter().map(|&cell| names[cell].clone());
-        let mut table = |grid: &Grid| {
+        let table = |(grid, dictionary_words): (&Grid, _)| {
             let mut row = |(row, among): &(Labelled, Vec<Labelled>)| {
                 let mut candidate = |it: &Labelled| Candidate {
                     label: (among.len() > 1).then(|| it.label.clone()),
@@ -155,8 +175,10 @@ impl Cells {
                 title: grid.title.clone(),
                 columns: grid.columns.iter().map(|it| it.label.clone()).collect(),
                 rows: grid.rows.iter().map(&mut row).collect(),
+                metrics: grid.metrics.clone(),
+                dictionary_words,
             }
         };
-        grids.iter().map(&mut table).collect()
+        grids.iter().zip(dictionary_words).map(table).collect()
     }
 }

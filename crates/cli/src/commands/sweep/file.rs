@@ -6,6 +6,7 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::flags::{Flags, as_typed};
+use crate::comparison::Metric;
 use crate::training::DEFAULT_SEED;
 
 const MOST_CELLS: usize = 100_000;
@@ -23,6 +24,8 @@ pub struct Section {
     rows: Vec<Row>,
     pub compose: Flags,
     pub pretrain: Flags,
+    joint: Flags,
+    metrics: Vec<Metric>,
     table: Vec<Section>,
 }
 
@@ -46,10 +49,20 @@ pub struct Labelled {
 pub struct Grid {
     pub title: String,
     pub flags: Flags,
+    /// What a cell's `joint` starts from.
+    pub joint: Flags,
+    pub metrics: Vec<Metric>,
     pub columns: Vec<Labelled>,
     /// Each row, and its candidates. The first is the baseline.
     pub rows: Vec<(Labelled, Vec<Labelled>)>,
     pub seeds: Vec<i64>,
+}
+
+impl Grid {
+    /// The paths in a column's `dict`.
+    pub fn dictionaries(&self, column: &Labelled) -> Vec<String> {
+        self.flags.clone().under(&column.flags).values("dict")
+    }
 }
 
 fn own_or<'a, T>(own: &'a [T], inherited: &'a [T]) -> &'a [T] {
@@ -96,13 +109,24 @@ impl Section {
                 columns.push(cut_to(pair.clone(), size)?);
             }
         }
-        Ok(Grid {
+        let mut grid = Grid {
             title,
             flags: file.compose.clone().under(&self.compose),
+            joint: file.joint.clone().under(&self.joint),
+            metrics: own_or(&self.metrics, &file.metrics).to_vec(),
             columns,
             rows,
             seeds,
-        })
+        };
+        let has_dictionary = (grid.columns.iter()).any(|it| !grid.dictionaries(it).is_empty());
+        ensure!(
+            has_dictionary || !grid.metrics.contains(&Metric::Dictionary),
+            "`metrics` has `dictionary`, and no pair has one\nhint: give a pair `dict = [\"FILE\"]`"
+        );
+        if has_dictionary && grid.metrics.is_empty() {
+            grid.metrics = vec![Metric::Rare, Metric::Dictionary];
+        }
+        Ok(grid)
     }
 
     fn rows(&self) -> Result<Vec<(Labelled, Vec<Labelled>)>> {
@@ -169,15 +193,24 @@ fn check_count<const N: usize>(factors: [usize; N]) -> Result<()> {
 }
 
 /// `enc2dec, ffn512, dropout 0.2`
-fn describe(flags: &Flags) -> String {
-    let named = ["init", "il"];
-    let others = flags.clone().without(&named).arguments().into_iter();
+pub fn describe(flags: &Flags) -> String {
+    let named = ["init", "il", "objective", "information"];
+    let others = flags.clone().without(&named).without(&["joint"]);
+    let others = others.arguments().into_iter();
     let others = others.map(|argument| argument.trim_start_matches("--").replacen('=', " ", 1));
+    let joint = flags.value("joint").and_then(|joint| match joint {
+        Value::Boolean(is_set) => is_set.then(|| "joint".to_owned()),
+        own => Some(format!(
+            "joint ({})",
+            describe(&own.clone().try_into().ok()?)
+        )),
+    });
     let words = Vec::from_iter(
         named
             .iter()
             .filter_map(|flag| flags.get(flag))
-            .chain(others),
+            .chain(others)
+            .chain(joint),
     );
     if words.is_empty() {
         "default".to_owned()

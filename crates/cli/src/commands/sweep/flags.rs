@@ -34,6 +34,26 @@ impl Flags {
         self.0.get(flag).map(as_typed)
     }
 
+    /// Every value of a flag, however its lists are nested.
+    pub fn values(&self, flag: &str) -> Vec<String> {
+        fn flatten(value: &Value) -> Vec<String> {
+            match value {
+                Value::Array(values) => values.iter().flat_map(flatten).collect(),
+                value => vec![as_typed(value)],
+            }
+        }
+        self.0.get(flag).map(flatten).unwrap_or_default()
+    }
+
+    /// Gives a flag once for each value.
+    pub fn with_each(self, flag: &str, values: Vec<String>) -> Self {
+        self.with(flag, Vec::from_iter(values.into_iter().map(|it| vec![it])))
+    }
+
+    pub fn value(&self, flag: &str) -> Option<&Value> {
+        self.0.get(flag)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.0.iter()
     }

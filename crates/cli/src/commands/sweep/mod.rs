@@ -1,9 +1,13 @@
 //! `blocks sweep`: a grid of translators, trained once each and set against a baseline.
 
 mod cells;
+mod dictionaries;
 mod failures;
 mod file;
 mod flags;
+mod joint;
+mod parents;
+mod place;
 mod pretraining;
 mod reading;
 mod workers;
@@ -20,11 +24,9 @@ use self::failures::Failures;
 use self::flags::Overrides;
 use self::reading::Sweep;
 use self::workers::{Job, Workers};
-use super::compose::{Inputs, Survey};
+use super::compose::Survey;
 use crate::comparison::Outline;
-use crate::data::announce_sample;
 use crate::options::count_within;
-use crate::resolve::listing;
 use crate::runs::Runs;
 use crate::workspace::{RECIPES_DIR, Workspace};
 use crate::{Global, ui};
@@ -58,13 +60,18 @@ pub fn sweeps_dir(workspace: &Workspace) -> PathBuf {
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
     let workspace = Workspace::find(global)?;
-    let sweep = Sweep::read(&args, &workspace)?;
+    let mut sweep = Sweep::read(&args, &workspace)?;
     // A sweep's paths start at the root, as a recipe's do.
     let workspace = workspace.with_absolute_registry()?;
     env::set_current_dir(workspace.root()).context("cannot enter the workspace")?;
     let workers = Workers::new(&workspace, args.jobs)?;
 
-    let inputs = sweep.find_blocks(&workspace, (!args.dry_run).then_some(&workers))?;
+    let (mut survey, cells) = (Survey::default(), sweep.cells.all.iter());
+    let inputs = Vec::from_iter(cells.map(|cell| survey.inputs(&cell.args, &workspace)));
+    sweep.cells.check_comparable(&sweep.grids, &inputs)?;
+    let dictionary_words = sweep.dictionary_words(&inputs)?;
+    let (inputs, joints) =
+        sweep.find_blocks(inputs, &workspace, (!args.dry_run).then_some(&workers))?;
     let (mut failures, mut names, mut waiting) = (Failures::default(), Vec::new(), Vec::new());
     for (cell, inputs) in sweep.cells.all.iter().zip(&inputs) {
         let ready = inputs.as_ref().ok().filter(|it| it.missing.is_empty());
@@ -85,7 +92,13 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         "Plan",
         format_args!("{cells} cells: {done} done, {left} to run"),
     );
-    let (name, outline) = (name_of(&sweep.file), sweep.outline(&names, &workspace));
+    let name = name_of(&sweep.file);
+    let outline = Outline {
+        title: sweep.title.clone(),
+        file: place_of(&sweep.file, &workspace),
+        tables: sweep.cells.outlines(&sweep.grids, &names, dictionary_words),
+        joints,
+    };
     if args.dry_run {
         let labels = jobs.iter().map(|job| &job.label).chain(waiting);
         labels.for_each(|label| ui::status("Would run", label));
@@ -96,14 +109,17 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         }
     }
 
-    let tables = outline.tables(&workspace, &Runs::read(&workspace)?)?;
+    let runs = Runs::read(&workspace)?;
+    let tables = outline.tables(&workspace, &runs)?;
+    let joints = outline.joints(&workspace, &runs);
     if global.json {
         let failed = failures.json();
         ui::print_json(
-            &json!({"name": name, "cells": cells, "skipped": done, "failed": failed, "tables": tables}),
+            &json!({"name": name, "cells": cells, "skipped": done, "failed": failed, "tables": tables, "joint": joints}),
         )?;
     } else {
-        ui::print(Vec::from_iter(tables.iter().map(|table| table.markdown())).join("\n\n"))?;
+        let tables = tables.iter().map(|table| table.markdown());
+        ui::print(Vec::from_iter(tables.chain(joints.markdown())).join("\n\n"))?;
     }
     failures.into_result()?;
     if !args.dry_run {
@@ -112,50 +128,14 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     Ok(())
 }
 
-impl Sweep {
-    /// What each cell reads. With `workers`, the languages that have no block get one first.
-    fn find_blocks(
-        &self,
-        workspace: &Workspace,
-        workers: Option<&Workers>,
-    ) -> Result<Vec<Result<Inputs>>> {
-        let survey = || {
-            let (mut survey, cells) = (Survey::default(), self.cells.all.iter());
-            Vec::from_iter(cells.map(|cell| survey.inputs(&cell.args, workspace)))
-        };
-        let inputs = survey();
-        self.cells.check_comparable(&self.grids, &inputs)?;
-        let cells = self.cells.all.iter().zip(&inputs);
-        let usable = Vec::from_iter(cells.filter_map(|(cell, it)| Some((cell, it.as_ref().ok()?))));
-        if usable.iter().any(|(_, it)| it.sources.is_sample) {
-            announce_sample();
-        }
-        let blocks = BTreeSet::from_iter(usable.iter().flat_map(|(_, it)| it.blocks.clone()));
-        if !blocks.is_empty() {
-            ui::status(
-                "Using",
-                format_args!(
-                    "these as they are, whatever `[pretrain]` says: {}",
-                    listing(blocks)
-                ),
-            );
-        }
-        let missing = Vec::from_iter(pretraining::missing(&usable).into_keys()).join(", ");
-        if missing.is_empty() {
-            return Ok(inputs);
-        }
-        ui::status(
-            "Missing",
-            format_args!("blocks for {missing}, which are pre-trained first"),
-        );
-        match workers {
-            Some(workers) => {
-                pretraining::run(&usable, &self.pretrain, workspace, workers).map(|()| survey())
-            }
-            None => Ok(inputs),
-        }
-    }
+/// Whether `blocks/NAME` is there, whole, with the record of its run.
+fn is_done(name: &str, workspace: &Workspace, runs: &Runs) -> bool {
+    workspace.open_block(name).is_ok_and(|it| {
+        runs.of(&it.manifest.digest()).is_some() && blocks_model::check_tensors(&it).is_ok()
+    })
+}
 
+impl Sweep {
     /// The first seed of everything comes first, so that tables fill early.
     fn jobs(
         &self,
@@ -164,17 +144,11 @@ impl Sweep {
         again: bool,
     ) -> Result<Vec<Job>> {
         let runs = Runs::read(workspace)?;
-        let is_done = |name| {
-            let block = workspace.open_block(name);
-            block.is_ok_and(|it| {
-                runs.of(&it.manifest.digest()).is_some() && blocks_model::check_tensors(&it).is_ok()
-            })
-        };
         let cells = self.cells.all.iter().zip(names);
         let mut left =
             Vec::from_iter(cells.filter_map(|(cell, name)| Some((cell, name.as_deref()?))));
         let mut taken = BTreeSet::new();
-        left.retain(|&(_, name)| taken.insert(name) && (again || !is_done(name)));
+        left.retain(|&(_, name)| taken.insert(name) && (again || !is_done(name, workspace, &runs)));
         left.sort_by_key(|(cell, _)| cell.seed);
         let job = |(cell, name): (&Cell, &str)| {
             // Only this cell has this name, so `--force` replaces nothing but its own earlier try.
@@ -190,14 +164,6 @@ impl Sweep {
             }
         };
         Ok(left.into_iter().map(job).collect())
-    }
-
-    fn outline(&self, names: &[Option<String>], workspace: &Workspace) -> Outline {
-        Outline {
-            title: self.title.clone(),
-            file: place_of(&self.file, workspace),
-            tables: self.cells.outlines(&self.grids, names),
-        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result};
 
-use super::cells::Cells;
+use super::cells::{Cell, Cells};
 use super::file::{Grid, Section};
 use super::flags::Flags;
 use super::{Args, name_of, sweeps_dir};
@@ -65,7 +65,7 @@ impl Sweep {
             grids.iter_mut().for_each(|grid| grid.seeds = vec![seed]);
         }
 
-        let cells = |overrides: &Flags| Cells::of(&grids, &overrides.clone().without(&["seed"]));
+        let cells = |overrides: &Flags| Cells::of(&grids, overrides);
         let mut sharing = Flags::default();
         if args.jobs > 1 && overrides.get("threads").is_none() {
             let cores = thread::available_parallelism()?.get();
@@ -89,11 +89,21 @@ impl Sweep {
     }
 }
 
-/// Done or not, every cell and every language counts, so that a resumed sweep has the same shares.
+/// Done or not, every cell and every pre-training counts, so that a resumed sweep has the same shares.
 fn equal_share(time: Duration, cells: &Cells, jobs: usize) -> String {
-    let halves =
-        (cells.all.iter()).flat_map(|cell| ["src", "tgt"].map(|flag| cell.flags.get(flag)));
-    let runs = [BTreeSet::from_iter(halves).len(), cells.all.len()];
+    let (mut languages, mut joints) = (BTreeSet::new(), BTreeSet::new());
+    for Cell { flags, joint, .. } in &cells.all {
+        let halves = BTreeSet::from(["src", "tgt"].map(|flag| flags.get(flag)));
+        match joint {
+            None => languages.extend(halves),
+            Some(joint) => {
+                let text = ["data", "train", "max-pairs"];
+                let text = text.map(|flag| BTreeSet::from_iter(flags.values(flag)));
+                joints.insert((halves, text, joint.flags.arguments()));
+            }
+        }
+    }
+    let runs = [languages.len(), joints.len(), cells.all.len()];
     let turns: usize = runs.iter().map(|count| count.div_ceil(jobs)).sum();
     format!("{}ms", (time / turns as u32).as_millis().max(1))
 }
