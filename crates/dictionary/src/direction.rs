@@ -79,7 +79,7 @@ impl<'a> Pair<'a> {
         let is_turned = match named.max_by_key(|(placement, _)| placement.fits == [true; 2]) {
             Some((placement, _)) if placement.fits == [true; 2] => placement.is_turned,
             Some((placement, tags)) if !evidence.shows_both_languages() => {
-                contents.languages = tags;
+                (contents.languages, contents.is_named_only) = (tags, true);
                 return placement;
             }
             _ => false,
@@ -110,10 +110,22 @@ impl<'a> Pair<'a> {
             .flatten()
             .map(String::as_str)
             .collect();
-        Error::OtherLanguages {
-            path: path.to_owned(),
-            found: found.join(" and "),
-            expected: self.given.join(" and "),
+        let (path, found, expected) = (
+            path.to_owned(),
+            found.join(" and "),
+            self.given.join(" and "),
+        );
+        match contents.is_named_only {
+            true => Error::OtherName {
+                path,
+                found,
+                expected,
+            },
+            false => Error::OtherLanguages {
+                path,
+                found,
+                expected,
+            },
         }
     }
 }

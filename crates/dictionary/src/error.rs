@@ -48,6 +48,16 @@ pub enum Error {
         found: String,
         expected: String,
     },
+
+    #[error(
+        "{path} is named as a dictionary of {found}, and the text does not show it to be of {expected}\n\
+         hint: give a dictionary of {expected}; if this is one, rename it"
+    )]
+    OtherName {
+        path: PathBuf,
+        found: String,
+        expected: String,
+    },
 }
 
 /// What is wrong with a line of a dictionary.

@@ -128,6 +128,10 @@ impl Input {
         self.error_at(self.line, fault)
     }
 
+    pub fn not_a_line_of(&self, format: &'static str, example: &'static str) -> Error {
+        self.error(Fault::NotOfFormat { format, example })
+    }
+
     pub fn error_at(&self, line: usize, fault: Fault) -> Error {
         let path = self.path.clone();
         Error::Line { path, line, fault }

@@ -1,6 +1,6 @@
-//! Languages as files name them: `de`, `deu`, `de_AT` or `German`.
+//! Languages as files name them: `de`, `deu`, `de_AT`, `German` or `Deutsch`.
 
-use isolang::Language;
+use isolang::{Language, languages};
 
 /// A tag in lower case, which starts with two letters where the language has such a code.
 pub fn normal_tag(tag: &str) -> String {
@@ -19,7 +19,7 @@ fn primary(tag: &str) -> &str {
     tag.split_once('-').map_or(tag, |(primary, _)| primary)
 }
 
-/// The tag for a word that is a tag or an English name. Only languages with a two-letter code
+/// The tag for a word that is a tag or a name. Only languages with a two-letter code
 /// count, since almost any three letters are some language's.
 pub fn recognise(word: &str) -> Option<String> {
     let tag = normal_tag(word);
@@ -32,11 +32,15 @@ pub fn recognise(word: &str) -> Option<String> {
         "mandarin" => "chinese",
         name => name,
     };
-    let name = name.to_owned();
-    let mut named = Language::match_names(move |known| known.eq_ignore_ascii_case(&name));
-    named
-        .find_map(|language| language.to_639_1())
-        .map(str::to_owned)
+    let is_named = |language: &Language| {
+        let names = [Some(language.to_name()), language.to_autonym()];
+        names
+            .into_iter()
+            .flatten()
+            .any(|known| known.to_lowercase() == name)
+    };
+    let mut short = languages().filter(|language| language.to_639_1().is_some());
+    short.find(is_named)?.to_639_1().map(str::to_owned)
 }
 
 /// 2 for the same normal tag, 1 for varieties of one language, and otherwise 0.

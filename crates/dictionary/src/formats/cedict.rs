@@ -5,9 +5,9 @@ use blocks_text::is_han;
 use super::Contents;
 use super::gloss::without_brackets;
 use crate::Information::{Definition, Entity, Pos};
+use crate::Result;
 use crate::facts::{Facts, Text};
 use crate::input::Input;
-use crate::{Fault, Result};
 
 const FORMAT: &str = "CC-CEDICT";
 /// In words. A longer gloss is a definition.
@@ -79,12 +79,7 @@ pub fn read(input: &mut Input) -> Result<Contents> {
     let mut contents = Contents::new(FORMAT, [Some("zh"), Some("en")]);
     while let Some(line) = input.next_entry()? {
         let example = "傳統 传统 [chuan2 tong3] /tradition/";
-        let entry = parse(&line).ok_or_else(|| {
-            input.error(Fault::NotOfFormat {
-                format: FORMAT,
-                example,
-            })
-        })?;
+        let entry = parse(&line).ok_or_else(|| input.not_a_line_of(FORMAT, example))?;
         add(&mut contents.facts, &entry);
         contents.entries += 1;
     }

@@ -135,6 +135,8 @@ fn heading(cell: &str, pair: &Pair) -> Option<Heading> {
         "synonym" | "synonyms" => Heading::Other(Information::Synonym),
         "definition" | "definitions" => Heading::Other(Information::Definition),
         "entity" | "named entity" | "ner" => Heading::Other(Information::Entity),
+        // Row numbers, far more often than Indonesian, Norwegian or Ndebele.
+        "id" | "no" | "nr" if pair.likeness(&cell) == 0 => return None,
         _ => {
             let of_the_pair = || Some(normal_tag(&cell)).filter(|tag| pair.likeness(tag) == 2);
             Heading::Language(recognise(&cell).or_else(of_the_pair)?)

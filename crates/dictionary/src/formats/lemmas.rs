@@ -1,8 +1,8 @@
 //! ECDICT's list of English lemmas: `go/227247 -> went,gone,goes`.
 
 use super::Contents;
+use crate::Result;
 use crate::input::Input;
-use crate::{Fault, Result};
 
 const FORMAT: &str = "ECDICT lemmas";
 const ARROW: &str = " -> ";
@@ -23,10 +23,7 @@ pub fn read(input: &mut Input) -> Result<Contents> {
         let facts = &mut contents.facts;
         let parse = |(lemma, forms)| Some((facts.add(without_count(lemma))?, forms));
         let Some((lemma, forms)) = line.split_once(ARROW).and_then(parse) else {
-            return Err(input.error(Fault::NotOfFormat {
-                format: FORMAT,
-                example: "go -> went,gone",
-            }));
+            return Err(input.not_a_line_of(FORMAT, "go -> went,gone"));
         };
         for form in facts.add_all(forms.split(',')) {
             facts.inflect(form, lemma);

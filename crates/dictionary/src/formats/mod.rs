@@ -25,6 +25,8 @@ pub struct Contents {
     pub format: &'static str,
     /// Of the two columns, as normal tags, where the file states them.
     pub languages: [Option<String>; 2],
+    /// Whether only the file's name gives the languages.
+    pub is_named_only: bool,
     pub entries: usize,
     pub facts: Facts,
     /// What joins its concepts to those of other files.

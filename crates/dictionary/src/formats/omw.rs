@@ -7,10 +7,10 @@ use blocks_text::is_han;
 use super::wordnet::{is_synset, synset_key};
 use super::{Concept, Contents, Key};
 use crate::Information::{Definition, Pos};
+use crate::Result;
 use crate::information::part_of_speech;
 use crate::input::Input;
 use crate::language::normal_tag;
-use crate::{Fault, Result};
 
 const FORMAT: &str = "Open Multilingual Wordnet";
 
@@ -48,12 +48,7 @@ pub fn read(input: &mut Input) -> Result<Contents> {
     let mut synsets = BTreeMap::<String, Synset>::new();
     while let Some(line) = input.next_entry()? {
         let example = "02084071-n<tab>ita:lemma<tab>cane";
-        let row = parse(&line).ok_or_else(|| {
-            input.error(Fault::NotOfFormat {
-                format: FORMAT,
-                example,
-            })
-        })?;
+        let row = parse(&line).ok_or_else(|| input.not_a_line_of(FORMAT, example))?;
         let synset = synsets.entry(row.key).or_default();
         match row.kind {
             // MultiWordNet marks the meanings that Italian has no word for.

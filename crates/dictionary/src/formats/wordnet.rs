@@ -2,9 +2,9 @@
 
 use super::{Concept, Contents, Key};
 use crate::Information::{Definition, Entity, Pos};
+use crate::Result;
 use crate::information::part_of_speech;
 use crate::input::Input;
-use crate::{Fault, Result};
 
 struct Synset<'a> {
     offset: &'a str,
@@ -26,12 +26,7 @@ pub fn read(input: &mut Input) -> Result<Contents> {
             continue;
         }
         let example = "02084071 05 n 01 dog 0 000 | a domestic animal";
-        let synset = parse(&line).ok_or_else(|| {
-            input.error(Fault::NotOfFormat {
-                format: "WordNet",
-                example,
-            })
-        })?;
+        let synset = parse(&line).ok_or_else(|| input.not_a_line_of("WordNet", example))?;
         let facts = &mut contents.facts;
         let words = facts.add_all(synset.words.iter().map(String::as_str));
         facts.equate(&words);
@@ -60,10 +55,7 @@ pub fn read_exceptions(input: &mut Input) -> Result<Contents> {
         let words: Vec<String> = line.split_whitespace().map(spelling).collect();
         let words = contents.facts.add_all(words.iter().map(String::as_str));
         let [form, _, ..] = words[..] else {
-            return Err(input.error(Fault::NotOfFormat {
-                format,
-                example: "geese goose",
-            }));
+            return Err(input.not_a_line_of(format, "geese goose"));
         };
         (words[1..].iter()).for_each(|&headword| contents.facts.inflect(form, headword));
         contents.entries += 1;
