@@ -94,6 +94,7 @@ impl Toy {
                 mask: None,
                 unknown: Some(2),
                 pad: None,
+                markers: None,
             },
         };
         let (role, tiny) = match self.name.ends_with("-decoder") {
@@ -112,6 +113,7 @@ impl Toy {
         }
         let side = Side {
             language: self.name[..2].into(),
+            pair: None,
             vocabulary,
             architecture,
         };

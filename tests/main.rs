@@ -1,12 +1,14 @@
 //! The real binary, end to end. One test binary, so that it links once.
 
 mod block;
+mod bridge;
 mod common;
 mod compose;
 mod crashes;
 mod fixture;
 mod gpu;
 mod hub;
+mod joint;
 mod leakage;
 mod lineage;
 mod modes;

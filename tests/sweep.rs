@@ -240,7 +240,7 @@ fn a_joint_pretraining_runs_once_for_both_directions_and_each_size() {
     assert_eq!(each(joints, "steps"), [3; 4]);
     assert_eq!(joints[3]["columns"], serde_json::json!(["it-de", "de-it"]));
     assert!(joints[3]["accuracy"].is_f64() && joints[3]["perplexity"].as_f64() > Some(1.0));
-    assert_eq!(table["caveats"], serde_json::json!({}));
+    assert!(!table["caveats"].to_string().contains("seen in training"));
 
     let encoder = |joint: usize| format!("{}-encoder", joints[joint]["name"].as_str().unwrap());
     let trained_on = |joint| sandbox.manifest(&encoder(joint)).training.unwrap().data;

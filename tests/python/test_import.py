@@ -1,5 +1,6 @@
 """Imported blocks against transformers: the catalogue's real models, and small random ones."""
 
+import itertools
 import json
 import subprocess
 import tomllib
@@ -146,6 +147,22 @@ def test_families_and_widths_mix_and_learn_to_use_the_source(fresh):
     settings = "--max-steps 300 --batch-tokens 512 --learning-rate 0.005 --beam 1"
     assert "writes 32 values" in fresh.fail(f"compose {halves} --il none")
     run = fresh.json(f"compose {halves} {settings}")
+    assert run["dev_loss_with_wrong_sources"] > run["dev_loss"] + 0.3
+
+
+def test_the_bridge_trains_imported_blocks_with_no_bitext(fresh):
+    small_models.write("t5-1.1", fresh.root / "t5")
+    small_models.write("gpt2", fresh.root / "gpt2", n_embd=64)
+    fresh.ok("pull ./t5 --lang de")
+    fresh.ok("pull ./gpt2 --lang en")
+    words = {"Katze": "cat", "König": "king", "Brot": "bread", "sieht": "sees", "und": "and"}
+    (fresh.root / "words.tsv").write_text("".join(f"{de}\t{en}\n" for de, en in words.items()))
+    lines = [" ".join(line) + "\n" for line in itertools.product(words.values(), repeat=4)]
+    (fresh.root / "english.txt").write_text("".join(lines))
+    halves = "--src local/t5-encoder --tgt local/gpt2-decoder"
+    settings = "--max-steps 300 --batch-tokens 512 --learning-rate 0.005 --beam 1"
+    run = fresh.json(f"compose {halves} --dict words.tsv --mono en english.txt {settings}")
+    assert run["rough"] and run["coverage"] == {"en": 100}
     assert run["dev_loss_with_wrong_sources"] > run["dev_loss"] + 0.3
 
 

@@ -47,7 +47,7 @@ fn time_budget(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn fraction(text: &str) -> Result<f32, &'static str> {
+pub fn fraction(text: &str) -> Result<f32, &'static str> {
     let number = text
         .parse()
         .ok()

@@ -8,14 +8,13 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use blocks_manifest::{Method, Size};
-use blocks_text::Objective;
 use blocks_train::OptimizerKind;
 use serde::{Deserialize, Deserializer, de};
 use strum::VariantNames;
 
 use crate::commands::init::RECIPES;
 use crate::options::{MOST_BATCH_TOKENS, ScoreArgs, WIDEST_BEAM};
-use crate::recipe::VocabularyRecipe;
+use crate::recipe::{Objective, VocabularyRecipe};
 use crate::resolve::listing;
 use crate::workspace::{RECIPES_DIR, Workspace};
 

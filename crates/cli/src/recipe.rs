@@ -5,8 +5,9 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use blocks_manifest::{Role, Side, Size, Vocabulary};
-use blocks_text::{LearnedKind, Objective, Tokenizer};
+use blocks_text::{LearnedKind, Tokenizer};
 use serde::Deserialize;
+use strum::{Display, EnumString, VariantNames};
 
 use crate::options::TrainArgs;
 use crate::preset::Preset;
@@ -14,6 +15,18 @@ use crate::ui;
 use crate::workspace::Workspace;
 
 pub const VOCABULARY_SIZES: std::ops::RangeInclusive<u64> = 260..=1_000_000;
+
+/// The first two are for a language, and the others for a pair.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Objective {
+    Denoise,
+    TokenDrop,
+    Bdlm,
+    Mlm,
+    Tlm,
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -68,15 +81,29 @@ impl Recipe {
         args.size.or(self.size).unwrap_or(Size::Tiny)
     }
 
+    /// For a language, or for a pair.
     pub fn learn_tokenizer(
         &self,
-        language: &str,
+        languages: &[&str],
         args: &TrainArgs,
         lines: &[String],
     ) -> Result<Tokenizer> {
         let kind = self.vocabulary.kind.unwrap_or(LearnedKind::Bpe);
-        let size = self.vocabulary.size.unwrap_or(self.size(args).vocabulary());
-        let tokenizer = Tokenizer::learn(kind, size, language, lines)?;
+        let size = self
+            .vocabulary
+            .size
+            .unwrap_or(languages.len() * self.size(args).vocabulary());
+        let language = languages.join("+");
+        let tokenizer = match *languages {
+            [first, second] => Tokenizer::learn_joint(
+                kind,
+                size,
+                [first, second],
+                lines,
+                &blocks_dictionary::markers(),
+            )?,
+            _ => Tokenizer::learn(kind, size, &language, lines)?,
+        };
         let (tokens, lines) = (
             ui::count(tokenizer.size() as u64),
             ui::count(lines.len() as u64),
@@ -97,6 +124,7 @@ impl Recipe {
     ) -> Side {
         Side {
             language: language.to_owned(),
+            pair: None,
             vocabulary,
             architecture: match role {
                 Role::Encoder => self.size(args).encoder(),

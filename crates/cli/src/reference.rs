@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use blocks_manifest::{Block, check_name, parse_language};
 use blocks_registry::{HubReference, parse_requirement};
 use semver::VersionReq;
@@ -41,6 +41,19 @@ impl Reference {
             requirement: requirement.map(parse_requirement).transpose()?,
         })
     }
+}
+
+/// The one language of `it`, or the two of `zh+en`.
+pub fn languages_of(text: &str) -> Result<Vec<String>> {
+    let languages: Vec<String> = text
+        .splitn(2, '+')
+        .map(parse_language)
+        .collect::<Result<_, _>>()?;
+    ensure!(
+        languages.first() != languages.get(1),
+        "`{text}` names one language twice"
+    );
+    Ok(languages)
 }
 
 impl FromStr for Reference {

@@ -23,6 +23,9 @@ pub enum Error {
     #[error("{0} holds more than {limit} GiB\nhint: split it into several files", limit = LARGEST_FILE >> 30)]
     TooLarge(PathBuf),
 
+    #[error("the dictionary knows almost none of the text: {shares}\n{cause}")]
+    NoCoverage { shares: String, cause: String },
+
     #[error("{path}, line {line}: {fault}")]
     Line {
         path: PathBuf,

@@ -1,5 +1,6 @@
 //! Dictionaries, and training samples made with them.
 
+mod coverage;
 mod dictionary;
 mod direction;
 mod error;
@@ -10,8 +11,15 @@ mod information;
 mod input;
 mod join;
 mod language;
+mod lexicon;
+mod phrases;
+mod samples;
+mod spelling;
+mod stems;
 
+pub use coverage::Coverage;
 pub use dictionary::{Dictionary, Source};
 pub use error::{Error, Fault, Result};
 pub use files::files_of;
 pub use information::{ENTITY_CLASSES, Information, PARTS_OF_SPEECH};
+pub use samples::{Bridge, Joint, JointObjective, JointText, Mix, Replay, markers};

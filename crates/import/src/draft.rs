@@ -52,6 +52,7 @@ impl Checkpoint {
         let tokenizer = import_tokenizer(self, role, language)?;
         let side = Side {
             language: language.to_owned(),
+            pair: None,
             vocabulary: tokenizer.vocabulary(TOKENIZER_FILE),
             architecture,
         };

@@ -157,6 +157,7 @@ impl Checkpoint {
                 tied_output: is_original,
                 output_bias: false,
                 output_scale: is_original.then(|| (hidden as f64).sqrt().recip()),
+                shared_embeddings: false,
             }),
         })
     }
@@ -198,6 +199,7 @@ impl Checkpoint {
                 tied_output: self.setting("tie_word_embeddings", true)?,
                 output_bias: false,
                 output_scale: None,
+                shared_embeddings: false,
             }),
         })
     }

@@ -55,6 +55,9 @@ pub struct Decoding {
     /// What the output layer's input is multiplied by, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_scale: Option<f64>,
+    /// Whether the embeddings of tokens and types are the encoder's. A decoder block holds a copy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared_embeddings: bool,
 }
 
 impl Decoding {
@@ -65,6 +68,7 @@ impl Decoding {
             tied_output: true,
             output_bias: false,
             output_scale: None,
+            shared_embeddings: false,
         }
     }
 }
@@ -125,7 +129,7 @@ pub enum Positions {
     Relative,
 }
 
-/// The named shapes.
+/// The named shapes: the cross-connection paper's model at three sizes, and one other.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
@@ -135,24 +139,31 @@ pub enum Size {
     Tiny,
     Small,
     Base,
+    /// The dictionary paper's.
+    Bdlm,
 }
 
 impl Size {
-    /// The number of tokens that a vocabulary of this size aims at.
+    /// The number of tokens that a language's vocabulary aims at. A pair's aims at twice as many.
     pub fn vocabulary(self) -> usize {
         match self {
             Self::Tiny => 4_000,
             Self::Small => 8_000,
             Self::Base => 10_000,
+            Self::Bdlm => 25_000,
         }
     }
 
-    /// The cross-connection paper's encoder, at this size.
     pub fn encoder(self) -> Architecture {
         let (layers, hidden, heads, filter) = match self {
             Self::Tiny => (3, 128, 4, 512),
             Self::Small => (3, 256, 4, 1024),
             Self::Base => (6, 512, 8, 2048),
+            Self::Bdlm => (6, 128, 8, 128),
+        };
+        let (norm_place, positions) = match self {
+            Self::Bdlm => (NormPlace::Post, Positions::SinusoidInterleaved),
+            _ => (NormPlace::Pre, Positions::SinusoidHalves),
         };
         Architecture {
             hidden,
@@ -163,13 +174,13 @@ impl Size {
             activation: Activation::Relu,
             gated: false,
             norm: NormKind::Layer,
-            norm_place: NormPlace::Pre,
+            norm_place,
             norm_epsilon: 1e-6,
             embedding_norm: false,
-            closing_norm: true,
-            positions: Positions::SinusoidHalves,
+            closing_norm: norm_place == NormPlace::Pre,
+            positions,
             position_offset: 0,
-            attention_bias: false,
+            attention_bias: self == Self::Bdlm,
             filter_bias: true,
             scaled_attention: true,
             embedding_scale: (hidden as f64).sqrt(),
@@ -179,11 +190,14 @@ impl Size {
         }
     }
 
-    /// The cross-connection paper's decoder, at this size.
     pub fn decoder(self) -> Architecture {
         let stack = self.encoder();
         Architecture {
-            decoding: Some(Decoding::tied(stack.hidden)),
+            decoding: Some(Decoding {
+                tied_output: self != Self::Bdlm,
+                output_bias: self == Self::Bdlm,
+                ..Decoding::tied(stack.hidden)
+            }),
             ..stack
         }
     }

@@ -1,6 +1,6 @@
 //! A block in words: the facts that its model card and `blocks info` both give.
 
-use crate::{Imported, Manifest, Part, Role, Side};
+use crate::{Imported, Manifest, Part, Role, Side, Training};
 
 impl Manifest {
     /// What a reader wants to know, as `(heading, text)` rows.
@@ -13,8 +13,18 @@ impl Manifest {
         if self.sample {
             add("sample", "trained on the synthetic sample: of no use on real text, and no measure of quality".into());
         }
+        if self.is_rough() {
+            add(
+                "rough",
+                "trained with a dictionary and no bitext: it translates much as word by word"
+                    .into(),
+            );
+        }
         for (role, side) in self.sides() {
             add(&role.to_string(), describe(side));
+        }
+        if let Some(pair) = self.sides().find_map(|(_, side)| side.pair.as_ref()) {
+            add("pair", pair.join("+"));
         }
         if let Some(layer) = self.intermediate {
             add("intermediate", layer.to_string());
@@ -56,6 +66,21 @@ impl Manifest {
                     run.dev_loss
                 ),
             );
+            if let Some(hash) = run.data.get(Training::DICTIONARY) {
+                let information = run.information.as_deref().unwrap_or("translation");
+                add("dictionary", format!("{information} (SHA-256 {hash:.12})"));
+            }
+            if let Some(bridge) = &run.bridge
+                && let Some(hash) = bridge.data.get(Training::DICTIONARY)
+            {
+                add(
+                    "bridge",
+                    format!(
+                        "{} steps with a dictionary (SHA-256 {hash:.12})",
+                        bridge.steps
+                    ),
+                );
+            }
             if !run.frozen.is_empty() {
                 let parts = Vec::from_iter(run.frozen.iter().map(Part::to_string)).join(", ");
                 let span = (run.frozen_steps).map(|steps| format!("for the first {steps} steps"));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Error, Intermediate, Manifest, Origin, Result, Role, Side, same_language};
+use crate::{Error, Intermediate, Manifest, Origin, Result, Role, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -146,9 +146,9 @@ impl Report {
         };
         self.passed.push(format!("role: {label} is the {half}"));
 
-        let language = &side.language;
+        let language = (side.pair.as_ref()).map_or(side.language.clone(), |pair| pair.join("+"));
         match wanted {
-            Some(wanted) if !same_language(wanted, language) => self.add(
+            Some(wanted) if !side.serves(wanted) => self.add(
                 Severity::Fatal,
                 "language",
                 format!("{label} is for `{language}`, not `{wanted}`"),

@@ -78,9 +78,14 @@ impl Manifest {
     /// Whether it holds nothing that cannot be made again in a moment.
     pub fn is_untrained(&self) -> bool {
         match &self.training {
-            Some(run) => run.steps == 0,
+            Some(run) => run.steps == 0 && run.bridge.iter().all(|bridge| bridge.steps == 0),
             None => !self.parents.is_empty(),
         }
+    }
+
+    /// Whether it is a translator that a dictionary alone has taught.
+    pub fn is_rough(&self) -> bool {
+        (self.training.as_ref()).is_some_and(|run| run.objective == Training::BRIDGE)
     }
 
     /// The role that a parent has as a block.
@@ -121,6 +126,9 @@ pub enum Role {
 pub struct Side {
     /// A BCP 47 tag.
     pub language: String,
+    /// A joint block's two languages, in the order of its type embeddings. `language` is one of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pair: Option<[String; 2]>,
     pub vocabulary: Vocabulary,
     pub architecture: Architecture,
 }

@@ -97,6 +97,18 @@ impl Manifest {
         parse_language(&side.language)
             .map_err(|error| invalid(&format!("{role}.language"), error))?;
 
+        if let Some(pair @ [first, second]) = &side.pair {
+            let key = format!("{role}.pair");
+            for language in pair {
+                parse_language(language).map_err(|error| invalid(&key, error))?;
+            }
+            require(
+                first != second && pair.contains(&side.language),
+                &key,
+                format_args!("must be `{}` and another language", side.language),
+            )?;
+        }
+
         let vocabulary = &side.vocabulary;
         let key = |field| format!("{role}.vocabulary.{field}");
         check_range(&key("size"), vocabulary.size, 1, MOST_TOKENS)?;
@@ -114,6 +126,7 @@ impl Manifest {
             ("special.mask", special.mask),
             ("special.unknown", special.unknown),
             ("special.pad", special.pad),
+            ("special.markers", special.markers.map(|[_, last]| last)),
         ] {
             if let Some(id) = id {
                 check_range(&key(field), id as usize, 0, vocabulary.size - 1)?;
@@ -139,6 +152,11 @@ impl Manifest {
         else {
             return Ok(());
         };
+        require(
+            !decoder.shares_embeddings() || decoder.can_share_embeddings(encoder),
+            "decoder.architecture.decoding.shared_embeddings",
+            "needs the encoder's vocabulary, pair and width",
+        )?;
         let written = encoder.architecture.hidden;
         let decoding = decoder.architecture.decoding.as_ref();
         require(

@@ -59,9 +59,16 @@ pub struct SpecialIds {
     /// Never used here, where batches are packed; other runtimes need one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pad: Option<u32>,
+    /// The first and the last of the tokens that only joint pre-training uses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub markers: Option<[u32; 2]>,
 }
 
 impl SpecialIds {
+    pub fn marker_ids(&self) -> impl Iterator<Item = u32> + use<> {
+        (self.markers.into_iter()).flat_map(|[first, last]| first..=last)
+    }
+
     /// How many tokens a stack reads besides a sentence's own.
     pub fn added(&self) -> usize {
         1 + self.opening.iter().chain(&self.closing).count()
@@ -85,6 +92,7 @@ impl Vocabulary {
         ]
         .into_iter()
         .flatten()
+        .chain(special.marker_ids())
         .filter(move |&id| id != special.end)
     }
 }

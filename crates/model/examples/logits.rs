@@ -23,10 +23,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let pairs: Vec<(Vec<u32>, Vec<u32>)> = serde_json::from_reader(io::stdin())?;
     let batch: Vec<Example> = pairs
         .iter()
-        .map(|(source, target)| (&source[..], &target[..]))
+        .map(|(source, target)| Example::new(source, target))
         .collect();
     let values = match only_encoder {
-        true => model.encoded(&batch.iter().map(|pair| pair.0).collect::<Vec<_>>())?,
+        true => model.encoded(&batch.iter().map(|pair| pair.source).collect::<Vec<_>>())?,
         false => model.logits(&batch)?,
     };
     let bytes: Vec<_> = values.into_iter().map(f32::to_le_bytes).collect();

@@ -22,10 +22,9 @@ impl Transformer {
             packed: self.read_sources(&mut graph, &[example])?,
             layers: Vec::new(),
         };
-        let sentences = watcher.packed.sentences.clone();
-        let (_, targets) = self.predict(&mut graph, &[example], &sentences, &mut watcher)?;
+        let (_, targets) = self.predict(&mut graph, &[example], &mut watcher)?;
         Ok(AttentionMaps {
-            sources: self.framed_sources([example.0].into_iter()),
+            sources: self.source_rows(&[example]).tokens,
             targets,
             layers: watcher.layers,
         })

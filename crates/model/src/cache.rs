@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use blocks_kernels::{CachedAttention, Device, Indices, Qkv, Segments, Tensor, View};
 
+use crate::example::{Example, Rows};
 use crate::graph::{Graph, Value};
 use crate::layers::{Attend, CrossAttention, Heads, PassBias};
 use crate::{Result, Transformer};
@@ -30,12 +31,10 @@ pub(crate) struct Query<'a> {
 }
 
 impl Cache {
-    pub fn new<'a>(
-        model: &Transformer,
-        sources: impl Iterator<Item = &'a [u32]> + Clone,
-    ) -> Result<Self> {
+    pub fn new<'a>(model: &Transformer, sources: impl Iterator<Item = &'a [u32]>) -> Result<Self> {
         let mut graph = Graph::inference(&model.parameters);
-        let (memory, sentences) = model.encode(&mut graph, sources)?;
+        let batch = Vec::from_iter(sources.map(|source| Example::new(source, &[])));
+        let (memory, sentences) = model.encode(&mut graph, &batch)?;
         let layers = model.network.decoder.cross_attentions();
         let source = layers.map(|layer| layer.keys_and_values(&mut graph, &memory));
         let source: Vec<_> = source.collect::<Result<_>>()?;
@@ -67,14 +66,15 @@ impl Cache {
             source: Lists::new(device, source_rows)?,
             cache: self,
         };
-        let tokens: Vec<u32> = queries.iter().map(|query| query.last_token).collect();
-        let positions = queries.iter().map(|query| query.past.len() as u32);
-        let hidden = model.decode(
-            &mut Graph::inference(&model.parameters),
-            &tokens,
-            positions,
-            &mut step,
-        )?;
+        let rows = Rows {
+            tokens: queries.iter().map(|query| query.last_token).collect(),
+            positions: queries
+                .iter()
+                .map(|query| query.past.len() as u32)
+                .collect(),
+            ..Rows::default()
+        };
+        let hidden = model.decode(&mut Graph::inference(&model.parameters), &rows, &mut step)?;
         self.filled += queries.len();
         Ok(hidden)
     }

@@ -66,7 +66,8 @@ fn open_parent(
     let fits = side.is_some_and(|(_, side)| match half {
         Role::Encoder => interchangeable(side, &blueprint.encoder),
         _ => {
-            let decoder = origin.decoder(side, &blueprint.encoder, blueprint.intermediate);
+            let mut decoder = origin.decoder(side, &blueprint.encoder, blueprint.intermediate);
+            decoder.share_embeddings(blueprint.decoder.shares_embeddings());
             interchangeable(&decoder, &blueprint.decoder)
         }
     });
@@ -78,7 +79,10 @@ fn open_parent(
     open_checked(block)
 }
 
-/// A translator keeps a block's tokenizer under another file name; nothing else may differ.
+/// A translator keeps a block's tokenizer under another file name, and may take either language
+/// of a joint block; nothing else may differ.
 fn interchangeable(a: &Side, b: &Side) -> bool {
-    a.architecture == b.architecture && a.vocabulary.sha256 == b.vocabulary.sha256
+    a.architecture == b.architecture
+        && a.vocabulary.sha256 == b.vocabulary.sha256
+        && a.pair == b.pair
 }

@@ -1,8 +1,9 @@
-//! Tokens and their positions, as vectors.
+//! Tokens, their types and their positions, as vectors.
 
 use blocks_kernels::Indices;
-use blocks_manifest::{Positions, Side};
+use blocks_manifest::{Positions, Side, TokenType};
 
+use crate::example::Rows;
 use crate::graph::{Graph, Value};
 use crate::layers::{Norm, dropped};
 use crate::layout::Param;
@@ -13,6 +14,8 @@ pub(crate) struct Embedding {
     /// `[vocabulary, hidden]`
     pub tokens: Param,
     scale: f32,
+    /// A joint block's `[types, hidden]`, and the type of the side's language.
+    types: Option<(Param, TokenType)>,
     sinusoids: Option<Sinusoids>,
     learned_positions: Option<Param>,
     position_offset: u32,
@@ -20,12 +23,19 @@ pub(crate) struct Embedding {
 }
 
 impl Embedding {
-    pub fn new(layout: &mut Layout, stack_name: &str, side: &Side) -> Self {
+    pub fn new(layout: &mut Layout, stack_name: &str, side: &Side, shared: Option<&Self>) -> Self {
         let (name, stack) = (format!("{stack_name}.embedding"), &side.architecture);
-        let tokens = layout.add_table(format!("{name}.tokens"), side.vocabulary.size, stack.hidden);
+        let mut table = |shared: Option<Param>, part, rows| {
+            shared.unwrap_or_else(|| layout.add_table(format!("{name}.{part}"), rows, stack.hidden))
+        };
+        let tokens = table(shared.map(|it| it.tokens), "tokens", side.vocabulary.size);
+        let shared_types = shared.and_then(|it| Some(it.types?.0));
+        let types =
+            (side.token_type()).map(|own| (table(shared_types, "types", TokenType::COUNT), own));
         let positions = stack.position_offset + stack.max_tokens;
         Self {
             tokens,
+            types,
             scale: stack.embedding_scale as f32,
             sinusoids: Sinusoids::of(stack),
             learned_positions: (stack.positions == Positions::Learned)
@@ -35,26 +45,34 @@ impl Embedding {
         }
     }
 
-    pub fn forward(
-        &self,
-        graph: &mut Graph,
-        tokens: &[u32],
-        positions: impl Iterator<Item = u32>,
-    ) -> Result<Value> {
+    pub fn forward(&self, graph: &mut Graph, rows: &Rows) -> Result<Value> {
         let device = graph.device;
-        let positions: Vec<u32> = positions.collect();
+        let Rows {
+            tokens, positions, ..
+        } = rows;
         let mut lookups = vec![(self.tokens, Indices::new(device, tokens)?, self.scale)];
         let width = graph.parameters.exact(self.tokens).cols();
         let mut sum = device.activations(tokens.len(), width)?; // [tokens, hidden]
         let mut keep = 0.0;
-        if let Some(sinusoids) = &self.sinusoids {
-            let last = positions.iter().max().map_or(0, |&last| last as usize);
-            let (table, rows) = (
-                sinusoids.table(device, last + 1)?,
-                Indices::new(device, &positions)?,
-            );
-            device.embed(sum.view_mut(), keep, table.view(), &rows, 1.0)?;
-            keep = 1.0;
+        for positions in [positions, &rows.soft_positions] {
+            if let (Some(sinusoids), Some(&last)) = (&self.sinusoids, positions.iter().max()) {
+                let table = sinusoids.table(device, last as usize + 1)?;
+                device.embed(
+                    sum.view_mut(),
+                    keep,
+                    table.view(),
+                    &Indices::new(device, positions)?,
+                    1.0,
+                )?;
+                keep = 1.0;
+            }
+        }
+        if let Some((table, own)) = self.types {
+            let types = match rows.types.is_empty() {
+                true => &vec![own as u32; tokens.len()],
+                false => &rows.types,
+            };
+            lookups.push((table, Indices::new(device, types)?, 1.0));
         }
         if let Some(table) = self.learned_positions {
             let rows: Vec<u32> = positions

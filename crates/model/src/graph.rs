@@ -39,7 +39,7 @@ impl Noise {
         let added = blueprint
             .sides()
             .map(|(_, side)| side.vocabulary.special.added());
-        for (source, target) in part {
+        for Example { source, target, .. } in part {
             self.first_rows[0] += source.len() + added[0];
             self.first_rows[1] += target.len() + added[1];
         }

@@ -1,6 +1,6 @@
 //! The output layer, and the loss that is fused onto it.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 use blocks_kernels::{
     CrossEntropy, Device, Dropout, Dtype, Epilogue, EpilogueBackward, Indices, Operand, Tensor,
@@ -57,6 +57,15 @@ pub(crate) fn most_logit_rows(device: &Device, vocabulary: usize, wanted: usize)
     (most_logits / vocabulary).clamp(1, wanted)
 }
 
+/// `rows` in equal ranges, each small enough to hold the logits of.
+fn chunks(device: &Device, vocabulary: usize, rows: usize) -> impl Iterator<Item = Range<usize>> {
+    let wanted = if device.is_gpu() { 8192 } else { 256 };
+    let chunk = rows.div_ceil(rows.div_ceil(most_logit_rows(device, vocabulary, wanted)));
+    (0..rows)
+        .step_by(chunk)
+        .map(move |start| start..rows.min(start + chunk))
+}
+
 impl Output {
     pub fn new(layout: &mut Layout, side: &Side, decoding: &Decoding, embeddings: Param) -> Self {
         let (vocabulary, hidden) = (side.vocabulary.size, side.architecture.hidden);
@@ -99,6 +108,21 @@ impl Output {
         Ok(logits)
     }
 
+    /// How many rows of `x` score their target highest.
+    pub fn hits(&self, parameters: &Parameters, x: View, targets: &[u32]) -> Result<usize> {
+        let (device, weights) = (parameters.device(), self.operand(parameters));
+        let (no_penalty, mut hits) = (device.zeros(1, weights.shape().1)?, 0);
+        for rows in chunks(device, weights.shape().1, x.rows()) {
+            let logits =
+                self.logits(parameters, x.slice_rows(rows.clone()), weights, Dtype::F32)?;
+            let best = device.top_k(logits.view(), no_penalty.view(), 1)?;
+            hits += (best.iter().zip(&targets[rows]))
+                .filter(|(best, target)| best.token == **target)
+                .count();
+        }
+        Ok(hits)
+    }
+
     /// With `training`, this also gives `x` its gradient. It works on a few rows at a time, so
     /// that a batch's logits are never all in memory. Returns `[tokens, 2]` for [`sum_losses`].
     pub fn losses(
@@ -114,13 +138,9 @@ impl Output {
             smoothing: settings.map_or(0.0, |settings| settings.label_smoothing),
             gradient_scale: settings.map(|settings| settings.token_weight),
         };
-        let wanted = if device.is_gpu() { 8192 } else { 256 };
-        let most_rows = most_logit_rows(device, weights.shape().1, wanted);
-        let chunk = x.rows().div_ceil(x.rows().div_ceil(most_rows));
         let mut losses = device.empty(x.rows(), 2, Dtype::F32)?;
         let mut of_x = device.activations(x.rows(), x.cols())?;
-        for start in (0..x.rows()).step_by(chunk) {
-            let rows = start..x.rows().min(start + chunk);
+        for rows in chunks(device, weights.shape().1, x.rows()) {
             let inputs = x.view().slice_rows(rows.clone());
             let mut logits = self.logits(parameters, inputs, weights, device.activation_dtype())?;
             let targets = Indices::new(device, &targets[rows.clone()])?;

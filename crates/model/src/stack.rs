@@ -23,9 +23,10 @@ pub(crate) struct Stack {
 }
 
 impl Stack {
-    pub fn new(layout: &mut Layout, role: Role, side: &Side) -> Self {
+    /// `shared` is the encoder's embedding, for a decoder that has no tables of its own.
+    pub fn new(layout: &mut Layout, role: Role, side: &Side, shared: Option<&Embedding>) -> Self {
         let stack = &side.architecture;
-        let embedding = Embedding::new(layout, &role.to_string(), side);
+        let embedding = Embedding::new(layout, &role.to_string(), side, shared);
         let position_bias = PositionBias::new(layout, role, stack);
         let layer = |number| {
             let name = format!("{role}.layers.{number}");

@@ -3,14 +3,16 @@
 use std::rc::Rc;
 
 use blocks_kernels::{Device, Dtype, Segments};
-use blocks_manifest::{Decoding, Intermediate, Role, Side, SpecialIds};
+use blocks_manifest::{Decoding, Intermediate, Role, Side};
 
+use crate::embedding::Embedding;
+use crate::example::Rows;
 use crate::graph::{Graph, Value};
 use crate::intermediate::IntermediateLayer;
 use crate::layers::{Attend, Packed};
 use crate::output::{Output, sum_losses};
 use crate::stack::Stack;
-use crate::{Error, Gradients, Layout, Loss, LossSettings, Noise, Parameters, Result};
+use crate::{Error, Example, Gradients, Layout, Loss, LossSettings, Noise, Parameters, Result};
 
 /// All that decides which tensors a model has and what it computes.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,7 +49,7 @@ impl Blueprint {
         let added = self.decoder.vocabulary.special.added();
         examples
             .iter()
-            .map(|(_, target)| target.len() + added)
+            .map(|example| example.target.len() + added)
             .sum()
     }
 }
@@ -55,9 +57,6 @@ impl Blueprint {
 fn longest(side: &Side) -> usize {
     side.architecture.max_tokens - side.vocabulary.special.added()
 }
-
-/// A source and its target, without special tokens: the model adds its manifest's own.
-pub type Example<'a> = (&'a [u32], &'a [u32]);
 
 pub(crate) struct Network {
     encoder: Stack,
@@ -73,10 +72,11 @@ impl Network {
             decoding(&blueprint.decoder)?.cross_width,
         );
         Layout::build(|layout| {
-            let encoder = Stack::new(layout, Role::Encoder, source);
+            let encoder = Stack::new(layout, Role::Encoder, source, None);
             let intermediate =
                 IntermediateLayer::new(layout, blueprint.intermediate, &source.architecture, read)?;
-            let (decoder, output) = decoder_and_output(layout, &blueprint.decoder)?;
+            let shared = Some(&encoder.embedding).filter(|_| blueprint.decoder.shares_embeddings());
+            let (decoder, output) = decoder_and_output(layout, &blueprint.decoder, shared)?;
             Ok(Self {
                 encoder,
                 intermediate,
@@ -88,8 +88,12 @@ impl Network {
 }
 
 /// What a decoder block holds.
-pub(crate) fn decoder_and_output(layout: &mut Layout, side: &Side) -> Result<(Stack, Output)> {
-    let decoder = Stack::new(layout, Role::Decoder, side);
+pub(crate) fn decoder_and_output(
+    layout: &mut Layout,
+    side: &Side,
+    shared: Option<&Embedding>,
+) -> Result<(Stack, Output)> {
+    let decoder = Stack::new(layout, Role::Decoder, side, shared);
     let output = Output::new(layout, side, decoding(side)?, decoder.embedding.tokens);
     Ok((decoder, output))
 }
@@ -130,6 +134,12 @@ impl Transformer {
         sum_losses(&self.parameters, &losses)
     }
 
+    /// How many of the tokens that the loss counts have the highest score.
+    pub fn hits(&self, batch: &[Example]) -> Result<usize> {
+        let (hidden, targets) = self.forward(&mut Graph::inference(&self.parameters), batch)?;
+        (self.network.output).hits(&self.parameters, hidden.view(), &targets)
+    }
+
     /// Adds a batch's gradients to `gradients`, and returns its loss.
     pub fn add_gradients(
         &self,
@@ -162,22 +172,22 @@ impl Transformer {
     /// `[source tokens, cross width]`: what the decoder reads, special tokens included.
     pub fn encoded(&self, sources: &[&[u32]]) -> Result<Vec<f32>> {
         let mut graph = Graph::inference(&self.parameters);
-        let (memory, _) = self.encode(&mut graph, sources.iter().copied())?;
+        let batch = Vec::from_iter(sources.iter().map(|source| Example::new(source, &[])));
+        let (memory, _) = self.encode(&mut graph, &batch)?;
         Ok(self.device().read(memory.view())?)
     }
 
     /// The decoder's last values, and the token that each row should predict.
     fn forward(&self, graph: &mut Graph, batch: &[Example]) -> Result<(Value, Vec<u32>)> {
         let mut packed = self.read_sources(graph, batch)?;
-        let sentences = packed.sentences.clone();
-        self.predict(graph, batch, &sentences, &mut packed)
+        self.predict(graph, batch, &mut packed)
     }
 
     /// Runs the encoder, and returns what the decoder attends to.
     pub(crate) fn read_sources(&self, graph: &mut Graph, batch: &[Example]) -> Result<Packed> {
-        let targets = batch.iter().map(|example| example.1);
+        let targets = batch.iter().map(|example| example.target);
         Ok(Packed {
-            source: Some(self.encode(graph, batch.iter().map(|example| example.0))?),
+            source: Some(self.encode(graph, batch)?),
             sentences: self.segments(targets, &self.blueprint.decoder)?,
         })
     }
@@ -187,37 +197,32 @@ impl Transformer {
         &self,
         graph: &mut Graph,
         batch: &[Example],
-        sentences: &Segments,
         attend: &mut dyn Attend,
     ) -> Result<(Value, Vec<u32>)> {
-        let targets = batch.iter().map(|example| example.1);
-        let special = self.blueprint.decoder.vocabulary.special;
-        // The one place where targets are shifted.
-        let inputs = (targets.clone())
-            .flat_map(|target| [special.start].into_iter().chain(opened(target, special)));
-        let inputs: Vec<u32> = inputs.collect();
-        let hidden = self.decode(graph, &inputs, positions(sentences), attend)?;
-        Ok((hidden, framed(targets, special)))
+        let (rows, predicted) = Rows::of_targets(batch, self.blueprint.decoder.vocabulary.special);
+        Ok((self.decode(graph, &rows, attend)?, predicted))
     }
 
-    pub(crate) fn framed_sources<'a>(&self, sources: impl Iterator<Item = &'a [u32]>) -> Vec<u32> {
-        framed(sources, self.blueprint.encoder.vocabulary.special)
+    pub(crate) fn source_rows(&self, batch: &[Example]) -> Rows {
+        Rows::of_sources(batch, self.blueprint.encoder.vocabulary.special)
     }
 
     /// What the decoder reads, `[source tokens, cross width]`, and where each sentence lies in it.
-    pub(crate) fn encode<'a>(
+    pub(crate) fn encode(
         &self,
         graph: &mut Graph,
-        sources: impl Iterator<Item = &'a [u32]> + Clone,
+        batch: &[Example],
     ) -> Result<(Value, Rc<Segments>)> {
         let Network {
             encoder,
             intermediate,
             ..
         } = &self.network;
-        let sentences = self.segments(sources.clone(), &self.blueprint.encoder)?;
-        let tokens = self.framed_sources(sources);
-        let x = (encoder.embedding).forward(graph, &tokens, positions(&sentences))?;
+        let sentences = self.segments(
+            batch.iter().map(|example| example.source),
+            &self.blueprint.encoder,
+        )?;
+        let x = (encoder.embedding).forward(graph, &self.source_rows(batch))?;
         let mut packed = Packed {
             sentences,
             source: None,
@@ -232,13 +237,12 @@ impl Transformer {
     pub(crate) fn decode(
         &self,
         graph: &mut Graph,
-        tokens: &[u32],
-        positions: impl Iterator<Item = u32>,
+        rows: &Rows,
         attend: &mut dyn Attend,
     ) -> Result<Value> {
         let decoder = &self.network.decoder;
         graph.in_decoder = true;
-        let x = decoder.embedding.forward(graph, tokens, positions)?;
+        let x = decoder.embedding.forward(graph, rows)?;
         let bias = decoder.position_bias(graph, attend)?;
         let x = decoder.run_layers(graph, x, attend, bias.as_ref())?;
         decoder.close(graph, x)
@@ -257,22 +261,4 @@ impl Transformer {
             _ => Ok(Rc::new(segments)),
         }
     }
-}
-
-fn opened(sentence: &[u32], special: SpecialIds) -> impl Iterator<Item = u32> {
-    special.opening.into_iter().chain(sentence.iter().copied())
-}
-
-/// What an encoder reads, and what a decoder predicts.
-fn framed<'a>(sentences: impl Iterator<Item = &'a [u32]>, special: SpecialIds) -> Vec<u32> {
-    let frame = |tokens| {
-        opened(tokens, special)
-            .chain([special.end])
-            .chain(special.closing)
-    };
-    sentences.flat_map(frame).collect()
-}
-
-fn positions(sentences: &Segments) -> impl Iterator<Item = u32> {
-    (0..sentences.count()).flat_map(|sentence| 0..sentences.range(sentence).len() as u32)
 }

@@ -21,11 +21,11 @@ pub fn tensors_of(manifest: &Manifest) -> Result<Vec<TensorSpec>> {
     let layout = match manifest.role {
         Role::Encoder => {
             let side = (manifest.encoder.as_ref()).ok_or(Error::Incomplete("encoder"))?;
-            Layout::build(|layout| Ok(Stack::new(layout, Role::Encoder, side)))?.1
+            Layout::build(|layout| Ok(Stack::new(layout, Role::Encoder, side, None)))?.1
         }
         Role::Decoder => {
             let side = (manifest.decoder.as_ref()).ok_or(Error::Incomplete("decoder"))?;
-            Layout::build(|layout| decoder_and_output(layout, side))?.1
+            Layout::build(|layout| decoder_and_output(layout, side, None))?.1
         }
         Role::Translator => blueprint_of(manifest)?.layout()?,
     };
@@ -63,9 +63,35 @@ impl Transformer {
     pub fn write_weights(&self, role: Role, path: &Path) -> io::Result<()> {
         let sides = self.blueprint().sides().into_iter();
         let sides = sides.filter(|&(side, _)| role == side || role == Role::Translator);
-        write_file(path, sides, &held(role, self.parameters.layout()), |spec| {
+        write_file(path, sides, &self.held(role), |spec| {
             self.parameters.values(spec).map_err(io::Error::other)
         })
+    }
+
+    /// The tensors that a block of this role holds, under the names that they have there.
+    fn held(&self, role: Role) -> Vec<TensorSpec> {
+        let is_copied = |part: &&str| {
+            role == Role::Decoder
+                && self.blueprint().decoder.shares_embeddings()
+                && ["tokens", "types"].contains(part)
+        };
+        let held = |spec: &TensorSpec| {
+            let mut spec = spec.clone();
+            if let Some(part) = spec
+                .name
+                .strip_prefix("encoder.embedding.")
+                .filter(is_copied)
+            {
+                spec.name = format!("decoder.embedding.{part}");
+            }
+            (role == Role::Translator || spec.name.starts_with(&format!("{role}."))).then_some(spec)
+        };
+        self.parameters
+            .layout()
+            .tensors()
+            .iter()
+            .filter_map(held)
+            .collect()
     }
 }
 
@@ -81,13 +107,6 @@ fn blueprint_of(manifest: &Manifest) -> Result<Blueprint> {
         intermediate: manifest.intermediate.unwrap_or(Intermediate::None),
         decoder: side(&manifest.decoder, "decoder")?,
     })
-}
-
-/// The tensors of a model that a block of this role holds.
-fn held(role: Role, layout: &Layout) -> Vec<TensorSpec> {
-    let holds = |name: &str| role == Role::Translator || name.starts_with(&format!("{role}."));
-    let specs = layout.tensors().iter();
-    specs.filter(|spec| holds(&spec.name)).cloned().collect()
 }
 
 /// A block's weights, if they are the tensors that its manifest calls for.

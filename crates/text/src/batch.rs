@@ -1,11 +1,11 @@
 //! Tokenised text, and the batches drawn from it. Batches are packed, so there is no padding to
 //! save by sorting: each is a plain random sample.
 
-use rand::SeedableRng;
+use blocks_manifest::Marks;
 use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 
-use crate::Noise;
+use crate::dataset::generator;
+use crate::{Dataset, Sample};
 
 /// Sentences of token ids, end to end in one buffer.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -58,9 +58,17 @@ impl<S: AsRef<[u32]>> FromIterator<S> for Sentences {
 pub struct Batch {
     pub sources: Sentences,
     pub targets: Sentences,
+    /// For each pair, or for none.
+    pub marks: Vec<Marks>,
 }
 
 impl Batch {
+    fn push(&mut self, sample: Sample) {
+        self.sources.push(&sample.source);
+        self.targets.push(&sample.target);
+        self.marks.extend(sample.marks);
+    }
+
     pub fn pairs(&self) -> Vec<(&[u32], &[u32])> {
         self.sources.iter().zip(self.targets.iter()).collect()
     }
@@ -71,63 +79,12 @@ impl Batch {
     }
 }
 
-impl<S: AsRef<[u32]>> FromIterator<(S, S)> for Batch {
-    fn from_iter<I: IntoIterator<Item = (S, S)>>(pairs: I) -> Self {
-        let (sources, targets) = pairs.into_iter().unzip();
-        Self { sources, targets }
+impl<S: Into<Sample>> FromIterator<S> for Batch {
+    fn from_iter<I: IntoIterator<Item = S>>(samples: I) -> Self {
+        let mut batch = Self::default();
+        (samples.into_iter()).for_each(|sample| batch.push(sample.into()));
+        batch
     }
-}
-
-/// What a run learns from.
-#[derive(Debug, Clone)]
-pub enum Dataset {
-    Parallel(Batch),
-    /// Each sentence is noised afresh in each epoch.
-    Monolingual(Sentences, Noise),
-}
-
-impl Dataset {
-    pub fn count(&self) -> usize {
-        match self {
-            Self::Parallel(pairs) => pairs.targets.count(),
-            Self::Monolingual(text, _) => text.count(),
-        }
-    }
-
-    /// About how many tokens of batch size one epoch takes.
-    pub fn size(&self) -> usize {
-        match self {
-            Self::Parallel(pairs) => pairs.size(),
-            Self::Monolingual(text, _) => text.token_count(),
-        }
-    }
-
-    /// Every example once, with the same noise each time: a dev set.
-    pub fn fixed(&self) -> Batch {
-        (0..self.count()).map(|at| self.example(at, 0, 0)).collect()
-    }
-
-    fn example(&self, at: usize, seed: u64, epoch: u64) -> (Vec<u32>, Vec<u32>) {
-        match self {
-            Self::Parallel(pairs) => (
-                pairs.sources.get(at).to_vec(),
-                pairs.targets.get(at).to_vec(),
-            ),
-            Self::Monolingual(text, noise) => {
-                noise.apply(text.get(at), &mut generator([seed, epoch, 1, at as u64]))
-            }
-        }
-    }
-}
-
-fn generator(key: [u64; 4]) -> ChaCha8Rng {
-    let bytes = key.map(u64::to_le_bytes);
-    ChaCha8Rng::from_seed(
-        bytes
-            .as_flattened()
-            .try_into()
-            .expect("four words are 32 bytes"),
-    )
 }
 
 /// With the seed, all that decides the batches to come.
@@ -143,6 +100,7 @@ pub struct Batches<'a> {
     data: &'a Dataset,
     seed: u64,
     tokens: usize,
+    sentences: usize,
     /// The epoch that `order` is for.
     shuffled: Option<u64>,
     order: Vec<usize>,
@@ -155,9 +113,14 @@ impl<'a> Batches<'a> {
             data,
             seed,
             tokens,
+            sentences: usize::MAX,
             shuffled: None,
             order: Vec::new(),
         }
+    }
+
+    pub fn of_at_most(self, sentences: usize) -> Self {
+        Self { sentences, ..self }
     }
 
     /// The batch at `position`, which moves past it: as many examples as fit, and at least one.
@@ -171,17 +134,19 @@ impl<'a> Batches<'a> {
                 self.order = (0..self.data.count()).collect();
                 (self.order).shuffle(&mut generator([self.seed, position.epoch, 0, 0]));
             }
-            let (source, target) =
-                (self.data).example(self.order[position.used], self.seed, position.epoch);
+            let sample = (self.data).sample(self.order[position.used], self.seed, position.epoch);
             let fits =
                 |side: &Sentences, added: &[u32]| side.token_count() + added.len() < self.tokens;
-            if batch.size() > 0 && !(fits(&batch.sources, &source) && fits(&batch.targets, &target))
+            if batch.size() > 0
+                && !(fits(&batch.sources, &sample.source) && fits(&batch.targets, &sample.target))
             {
                 return batch;
             }
-            batch.sources.push(&source);
-            batch.targets.push(&target);
+            batch.push(sample);
             position.used += 1;
+            if batch.targets.count() == self.sentences {
+                return batch;
+            }
         }
     }
 }
@@ -193,7 +158,7 @@ mod tests {
     /// Pair `n` is made of token `n`.
     fn data() -> Dataset {
         let pair = |n: usize| (vec![n as u32; 1 + n % 7], vec![n as u32; 1 + n % 5]);
-        Dataset::Parallel((0..100).map(pair).collect())
+        Dataset::new(Batch::from_iter((0..100).map(pair)))
     }
 
     #[test]
@@ -223,6 +188,15 @@ mod tests {
             let afresh = Batches::new(&data, 1, 40).take(&mut position.clone());
             assert_eq!(batches.take(&mut position), afresh);
         }
+    }
+
+    #[test]
+    fn a_batch_can_be_limited_to_some_sentences() {
+        let (data, mut position) = (data(), Position::default());
+        let batch = Batches::new(&data, 1, 400)
+            .of_at_most(16)
+            .take(&mut position);
+        assert_eq!((batch.targets.count(), position.used), (16, 16));
     }
 
     #[test]

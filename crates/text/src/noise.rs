@@ -1,15 +1,11 @@
-//! The pre-training objectives: how a sentence becomes a source and a target.
+//! A language's own pre-training objectives: how a sentence becomes a source and a target.
 
 use rand::Rng;
 use rand::seq::index;
-use serde::Deserialize;
-use strum::{Display, EnumString, VariantNames};
 
-use crate::Tokenizer;
+use crate::{Random, Sample, Sampler, Sentences, Tokenizer};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Display, EnumString, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Objective {
     /// Words are masked and locally shuffled; the decoder restores the sentence.
     Denoise,
@@ -27,6 +23,22 @@ pub struct Noise {
     objective: Objective,
     word_starts: Vec<bool>,
     mask: u32,
+}
+
+pub struct NoisedText(pub Sentences, pub Noise);
+
+impl Sampler for NoisedText {
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    fn sample(&self, at: usize, random: &mut Random) -> Sample {
+        self.1.apply(self.0.get(at), random).into()
+    }
+
+    fn size(&self) -> usize {
+        self.0.token_count()
+    }
 }
 
 impl Noise {

@@ -41,6 +41,7 @@ fn open(description: &Value) -> Result<Tokenizer> {
         mask: None,
         unknown: Some(1),
         pad: None,
+        markers: None,
     };
     let (file, kind) = ("tokenizer.json", VocabularyKind::SentencePiece);
     let imported = Tokenizer::imported(description.to_string(), file, kind, special)?;

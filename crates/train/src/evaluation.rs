@@ -1,6 +1,6 @@
 //! What a dev set says of a model.
 
-use blocks_model::{Loss, Search, SearchSettings, Transformer};
+use blocks_model::{Example, Loss, Search, SearchSettings, Transformer};
 use blocks_text::score::{self, Score, score};
 use blocks_text::{Batch, Tokenizer};
 
@@ -13,9 +13,17 @@ pub struct Dev {
     pub pairs: Batch,
     /// With the target's tokenizer, the sources are translated and the translations scored.
     pub scored_with: Option<(Tokenizer, score::Options)>,
-    /// Whether weights are judged by their loss even so. On a small bitext the loss turns up long
-    /// before translations stop improving.
-    pub prefers_low_loss: bool,
+    pub criterion: Criterion,
+}
+
+/// Which weights a run keeps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Criterion {
+    /// On a small bitext the loss turns up long before translations stop improving.
+    Chrf,
+    Loss,
+    /// The dictionary paper's. Accuracy is measured only for this.
+    Accuracy,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,23 +32,27 @@ pub struct Validation {
     /// Of greedy translations, as is BLEU.
     pub chrf: Option<f64>,
     pub bleu: Option<f64>,
+    /// The percentage of target tokens that score highest, given the right ones before them.
+    pub accuracy: Option<f64>,
 }
 
 impl Dev {
     pub(crate) fn prefers(&self, one: &Validation, other: &Validation) -> bool {
-        let merit = |it: &Validation| (it.chrf.filter(|_| !self.prefers_low_loss), -it.loss);
+        let merit = |it: &Validation| {
+            (
+                it.accuracy,
+                it.chrf.filter(|_| self.criterion == Criterion::Chrf),
+                -it.loss,
+            )
+        };
         merit(one) > merit(other)
     }
 
     /// What a validation costs, as the tokens of training that take as long.
     pub(crate) fn cost(&self) -> f64 {
         // A forward pass is a third of a step, and greedy search about half.
-        let share = if self.scored_with.is_some() {
-            5.0 / 6.0
-        } else {
-            1.0 / 3.0
-        };
-        self.pairs.size() as f64 * share
+        let passes = 1.0 + f64::from(self.criterion == Criterion::Accuracy);
+        self.pairs.size() as f64 * (passes / 3.0 + f64::from(self.scored_with.is_some()) / 2.0)
     }
 
     pub(crate) fn validate(&self, model: &Transformer) -> Result<Validation> {
@@ -48,8 +60,11 @@ impl Dev {
         let scoring = self.scored_with.as_ref().filter(|_| loss.is_finite());
         let score = scoring.map(|scoring| greedy_score(model, &self.pairs, scoring));
         let score = score.transpose()?;
+        let accuracy = (self.criterion == Criterion::Accuracy && loss.is_finite())
+            .then(|| accuracy(model, &self.pairs));
         Ok(Validation {
             loss,
+            accuracy: accuracy.transpose()?,
             chrf: score.as_ref().map(|score| score.chrf),
             bleu: score.map(|score| score.bleu),
         })
@@ -82,13 +97,31 @@ fn greedy_score(
 /// Cross-entropy a target token, in nats, with no dropout or label smoothing.
 fn dev_loss(model: &Transformer, dev: &Batch) -> Result<f64> {
     let mut total = Loss::default();
-    for loss in (model.device()).run_jobs(
-        parts(model.device(), dev, model.device().concurrent_jobs()),
-        |part| model.loss(&part),
-    ) {
+    for loss in by_parts(model, dev, |part| model.loss(part)) {
         total += loss?;
     }
     Ok(total.mean())
+}
+
+fn accuracy(model: &Transformer, dev: &Batch) -> Result<f64> {
+    let (mut hits, mut tokens) = (0, 0);
+    for (part_hits, part_tokens) in by_parts(model, dev, |part| {
+        (model.hits(part), model.blueprint().predicted_tokens(part))
+    }) {
+        (hits, tokens) = (hits + part_hits?, tokens + part_tokens);
+    }
+    Ok(100.0 * hits as f64 / tokens as f64)
+}
+
+fn by_parts<T: Send>(
+    model: &Transformer,
+    dev: &Batch,
+    measure: impl Fn(&[Example]) -> T + Sync + Send,
+) -> Vec<T> {
+    let device = model.device();
+    device.run_jobs(parts(device, dev, device.concurrent_jobs()), |part| {
+        measure(&part)
+    })
 }
 
 /// The dev loss with the right sources, and with other sentences' sources.

@@ -10,7 +10,7 @@ mod settings;
 mod speed;
 mod step;
 
-pub use evaluation::{Dev, SourceUse, Validation, source_use};
+pub use evaluation::{Criterion, Dev, SourceUse, Validation, source_use};
 pub use run::{Observer, Outcome, Progress, Run};
 pub use schedule::{Budget, peak_rate};
 pub use settings::{Frozen, OptimizerKind, Settings};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use blocks_kernels::Tensor;
 use blocks_model::{Loss, Transformer};
-use blocks_text::{Batches, Dataset, Position};
+use blocks_text::{Dataset, Position};
 
 use crate::schedule::{Schedule, inverse_square_root};
 use crate::step::Stepper;
@@ -90,7 +90,7 @@ impl Run<'_> {
     /// Leaves `model` with the weights that did best on the dev set.
     pub fn train(&self, model: &mut Transformer, observer: &mut dyn Observer) -> Result<Outcome> {
         let (began, settings) = (Instant::now(), self.settings);
-        let mut batches = Batches::new(self.data, settings.seed, settings.batch_tokens);
+        let mut batches = settings.batches(self.data);
         let mut state = State {
             schedule: Schedule::new(self.budget.steps),
             position: Position::default(),
@@ -113,7 +113,8 @@ impl Run<'_> {
             let linear = state.schedule.advance();
             let (step, batch) = (state.schedule.step, batches.take(&mut state.position));
             let share = (settings.warmup_steps).map(|warmup| inverse_square_root(step, warmup));
-            let rate = settings.learning_rate * share.unwrap_or(linear);
+            let rate = settings.learning_rate
+                * share.unwrap_or(if settings.constant_rate { 1.0 } else { linear });
             let loss = state.stepper.step(model, &batch, settings, rate, step)?;
             if !loss.smoothed.is_finite() {
                 return Err(Error::Diverged { step });
@@ -174,7 +175,7 @@ impl Run<'_> {
 
     /// How many steps take as long as a validation.
     fn validation_steps(&self) -> f64 {
-        self.dev.cost() / self.settings.batch_tokens as f64
+        self.dev.cost() / self.settings.tokens_a_step(self.data)
     }
 
     fn is_validation_due(&self, state: &State) -> bool {
@@ -196,8 +197,8 @@ impl Run<'_> {
         state.setbacks = if has_improved { 0 } else { state.setbacks + 1 };
         let end = match self.settings.warmup_steps {
             // Much of a run's gain comes as the rate falls, so it winds down instead of stopping dead.
-            None => step + step.div_ceil(2),
-            Some(_) => step,
+            None if !self.settings.constant_rate => step + step.div_ceil(2),
+            _ => step,
         };
         let is_to_thaw = self.settings.frozen.steps.is_some_and(|last| step <= last);
         if is_to_thaw {

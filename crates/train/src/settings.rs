@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use blocks_model::DropoutRates;
+use blocks_text::{Batches, Dataset};
 use strum::{Display, EnumString, VariantNames};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
@@ -27,6 +28,8 @@ pub struct Settings {
     pub learning_rate: f32,
     /// With these the schedule is the paper's; without, it falls to zero with the budget.
     pub warmup_steps: Option<u64>,
+    /// Whether a rate with no warm-up stays at its peak instead.
+    pub constant_rate: bool,
     pub clips_gradient: bool,
     pub frozen: Frozen,
     /// On matrices and tables, not on biases or norms.
@@ -35,7 +38,26 @@ pub struct Settings {
     pub label_smoothing: f32,
     /// The most tokens that either side of a batch has.
     pub batch_tokens: usize,
+    pub batch_sentences: Option<usize>,
     pub seed: u64,
     /// How many validations in a row may fail to improve before the run winds down.
     pub patience: usize,
+}
+
+impl Settings {
+    pub(crate) fn batches<'a>(&self, data: &'a Dataset) -> Batches<'a> {
+        Batches::new(data, self.seed, self.batch_tokens)
+            .of_at_most(self.batch_sentences.unwrap_or(usize::MAX))
+    }
+
+    pub fn steps_an_epoch(&self, data: &Dataset) -> f64 {
+        let by_sentences =
+            (self.batch_sentences).map_or(0.0, |most| data.count() as f64 / most as f64);
+        (data.size() as f64 / self.batch_tokens as f64).max(by_sentences)
+    }
+
+    /// What a batch really holds, on its longer side.
+    pub fn tokens_a_step(&self, data: &Dataset) -> f64 {
+        data.size() as f64 / self.steps_an_epoch(data)
+    }
 }

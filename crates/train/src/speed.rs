@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use blocks_kernels::Device;
 use blocks_model::{Blueprint, Transformer};
-use blocks_text::{Batches, Dataset, Position};
+use blocks_text::{Dataset, Position};
 
 use crate::step::Stepper;
 use crate::{Result, Settings};
@@ -24,8 +24,7 @@ pub fn step_time(
     if settings.frozen.steps.is_some() {
         stepper.thaw(&model, settings, 0)?;
     }
-    let batch =
-        Batches::new(data, settings.seed, settings.batch_tokens).take(&mut Position::default());
+    let batch = settings.batches(data).take(&mut Position::default());
     let (began, mut fastest) = (Instant::now(), Duration::MAX);
     let is_worth_timing = |step: &u64| match step {
         1 => true,

@@ -20,15 +20,24 @@ const GPU_PART: usize = 16_384;
 const SMALLEST_LANE: usize = 192;
 const LANE_MEMORY: usize = 1 << 30;
 
+fn examples(batch: &Batch) -> Vec<Example<'_>> {
+    let example = |(at, (source, target))| Example {
+        source,
+        target,
+        marks: batch.marks.get::<usize>(at),
+    };
+    batch.pairs().into_iter().enumerate().map(example).collect()
+}
+
 /// Cuts a batch into parts of about equal size, as many for each of `lanes`.
 pub(crate) fn parts<'a>(device: &Device, batch: &'a Batch, lanes: usize) -> Vec<Vec<Example<'a>>> {
     let largest = if device.is_gpu() { GPU_PART } else { CPU_PART };
     let count = batch.size().div_ceil(largest).next_multiple_of(lanes);
     let total = batch.sources.token_count() + batch.targets.token_count();
     let (mut parts, mut before) = (vec![Vec::new(); count], 0);
-    for (source, target) in batch.pairs() {
-        let tokens = source.len() + target.len() + 2;
-        parts[(before + tokens / 2) * count / total].push((source, target));
+    for example in examples(batch) {
+        let tokens = example.source.len() + example.target.len() + 2;
+        parts[(before + tokens / 2) * count / total].push(example);
         before += tokens;
     }
     parts.retain(|part| !part.is_empty());
@@ -93,7 +102,7 @@ impl Stepper {
     ) -> Result<Loss> {
         let loss_settings = LossSettings {
             label_smoothing: settings.label_smoothing,
-            token_weight: (model.blueprint().predicted_tokens(&batch.pairs()) as f32).recip(),
+            token_weight: (model.blueprint().predicted_tokens(&examples(batch)) as f32).recip(),
         };
         let (device, lanes) = (model.device().clone(), self.gradients.len());
         let mut next_noise = Noise {

@@ -2,10 +2,11 @@ use std::time::{Duration, Instant};
 
 use blocks_kernels::Device;
 use blocks_manifest::{Intermediate, Side, Size};
-use blocks_model::{Blueprint, DropoutRates, Transformer};
+use blocks_model::{Blueprint, DropoutRates, Example, Transformer};
 use blocks_text::{Batch, Dataset, LearnedKind, Tokenizer};
 use blocks_train::{
-    Budget, Dev, Error, Observer, OptimizerKind, Outcome, Progress, Run, Settings, Validation,
+    Budget, Criterion, Dev, Error, Observer, OptimizerKind, Outcome, Progress, Run, Settings,
+    Validation,
 };
 
 struct Log(Vec<(u64, Validation)>);
@@ -30,6 +31,7 @@ impl Overfitting {
         let tokenizer = Tokenizer::learn(LearnedKind::Bpe, 260, "en", &["a b".into()]).unwrap();
         let side = |architecture| Side {
             language: "en".into(),
+            pair: None,
             vocabulary: tokenizer.vocabulary("tokenizer.json"),
             architecture,
         };
@@ -46,11 +48,15 @@ impl Overfitting {
         };
         Self {
             model: Transformer::random(&Device::cpu(), blueprint, 1).unwrap(),
-            data: Dataset::Parallel(pairs(&[("a", "abc"), ("b", "cde"), ("c", "efa")])),
+            data: Dataset::new(pairs(&[("a", "abc"), ("b", "cde"), ("c", "efa")])),
             dev: Dev {
                 pairs: pairs(&[("a", "cde")]),
                 scored_with: Some((tokenizer.clone(), Default::default())),
-                prefers_low_loss: !by_chrf,
+                criterion: if by_chrf {
+                    Criterion::Chrf
+                } else {
+                    Criterion::Loss
+                },
             },
             log: Log(Vec::new()),
         }
@@ -69,12 +75,14 @@ impl Overfitting {
                 optimizer: OptimizerKind::Adam,
                 learning_rate,
                 warmup_steps: None,
+                constant_rate: false,
                 clips_gradient: true,
                 frozen: Default::default(),
                 weight_decay: 0.0,
                 dropout: DropoutRates::default(),
                 label_smoothing: 0.0,
                 batch_tokens: 30,
+                batch_sentences: None,
                 seed: 1,
                 patience: 2,
             },
@@ -100,7 +108,13 @@ fn a_run_that_stops_improving_ends_early_with_its_best_weights() {
         assert_eq!(best, Some(&(outcome.best_step, outcome.best)));
         assert!(outcome.best_step < outcome.steps);
         assert_eq!(
-            run.model.loss(&run.dev.pairs.pairs()).unwrap().mean(),
+            run.model
+                .loss(&[Example::new(
+                    run.dev.pairs.sources.get(0),
+                    run.dev.pairs.targets.get(0)
+                )])
+                .unwrap()
+                .mean(),
             outcome.best.loss
         );
     }

@@ -45,6 +45,11 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     if block.manifest.sample {
         ui::note("this model knows only the synthetic sample's few words");
     }
+    if block.manifest.is_rough() {
+        ui::note(
+            "this is a rough translator: it has learned from a dictionary, and from no bitext",
+        );
+    }
     let mut all = Vec::new();
     for first in &arrived {
         let (mut window, mut fault) = (Vec::new(), Ok(()));

@@ -48,7 +48,7 @@ impl Joints {
             Some(Finished {
                 outline: outline.clone(),
                 steps: training.steps,
-                accuracy: None,
+                accuracy: training.dev_accuracy,
                 perplexity: training.dev_loss.exp(),
             })
         };

@@ -35,7 +35,18 @@ impl Bitext {
         languages: [&str; 2],
         seen: &Seen,
     ) -> Result<Self> {
-        let ([source, target], corpora) = (languages, args.corpora(sources, languages)?);
+        args.corpora(sources, languages)?;
+        Self::read_if_any(args, sources, languages, seen)
+    }
+
+    /// With no training corpus there are no training pairs, and there may be no dev pairs.
+    pub fn read_if_any(
+        args: &BitextArgs,
+        sources: &Sources,
+        languages: [&str; 2],
+        seen: &Seen,
+    ) -> Result<Self> {
+        let ([source, target], corpora) = (languages, args.corpora_if_any(sources, languages)?);
         let mut train = Vec::new();
         for corpus in &corpora.train {
             train.extend(corpus.read()?);
@@ -49,6 +60,9 @@ impl Bitext {
         };
 
         bitext.dev.retain(|pair| !has_blank_side(pair));
+        if corpora.train.is_empty() {
+            return Ok(bitext);
+        }
         bitext.leave_out("have a blank side", |train| {
             train.iter().map(has_blank_side).collect()
         })?;

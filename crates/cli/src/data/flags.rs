@@ -1,15 +1,16 @@
-//! The flags that name a run's pairs.
+//! The flags that name a run's text.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
+use blocks_manifest::{parse_language, same_language};
 use blocks_text::{Corpus, Split};
 use clap::{ArgAction, ArgMatches, FromArgMatches};
 
 use super::Sources;
 use crate::options::count_within;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Data")]
 pub struct BitextArgs {
     /// A folder with train.SRC-TGT.SRC and the like [default: data/]
@@ -28,6 +29,51 @@ pub struct BitextArgs {
     pub max_pairs: Option<usize>,
 }
 
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Data")]
+pub struct MonoArgs {
+    /// Text in one of the two languages, with one sentence a line; repeatable
+    #[arg(long, num_args = 2, value_names = ["LANG", "FILE"])]
+    mono: Vec<PathBuf>,
+}
+
+impl MonoArgs {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.mono.iter().skip(1).step_by(2).map(PathBuf::as_path)
+    }
+
+    fn texts(&self) -> Result<Vec<(String, &Path)>> {
+        let languages = self
+            .mono
+            .iter()
+            .step_by(2)
+            .map(|tag| parse_language(&tag.to_string_lossy()));
+        languages
+            .zip(self.files())
+            .map(|(language, file)| Ok((language?, file)))
+            .collect()
+    }
+
+    /// Refuses text of a third language.
+    pub fn check(&self, languages @ [source, target]: [&str; 2]) -> Result<()> {
+        for (language, _) in self.texts()? {
+            ensure!(
+                languages.iter().any(|it| same_language(it, &language)),
+                "`--mono {language}` names neither `{source}` nor `{target}`"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn of(&self, language: &str) -> Result<Vec<PathBuf>> {
+        let named = self
+            .texts()?
+            .into_iter()
+            .filter(|(of, _)| same_language(of, language));
+        Ok(named.map(|(_, file)| file.to_owned()).collect())
+    }
+}
+
 pub struct Corpora {
     pub train: Vec<Corpus>,
     pub dev: Option<Corpus>,
@@ -35,7 +81,7 @@ pub struct Corpora {
 }
 
 /// The files of each `--train`, kept apart, which clap's derive cannot do.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct TrainCorpora(Vec<Vec<PathBuf>>);
 
 impl clap::Args for TrainCorpora {
@@ -93,21 +139,25 @@ impl BitextArgs {
 
     /// Those that the flags name; the others are found by name.
     pub fn corpora(&self, sources: &Sources, languages: [&str; 2]) -> Result<Corpora> {
-        let [source, target] = languages;
+        let ([source, target], corpora) = (languages, self.corpora_if_any(sources, languages)?);
+        ensure!(
+            !corpora.train.is_empty(),
+            "no training pairs for {source}-{target} in {}\n\
+             hint: pass `--train SOURCE TARGET`, or put train.{source}-{target}.{source} and train.{source}-{target}.{target} there",
+            sources.describe()
+        );
+        Ok(corpora)
+    }
+
+    /// The same, for a run that can do without training pairs.
+    pub fn corpora_if_any(&self, sources: &Sources, languages: [&str; 2]) -> Result<Corpora> {
         let [dev, test] = self.held_out(sources, languages);
-        let train = |files: &Vec<PathBuf>| {
-            find(Split::Train, files, sources, languages)?.with_context(|| {
-                format!(
-                    "no training pairs for {source}-{target} in {}\n\
-                     hint: pass `--train SOURCE TARGET`, or put train.{source}-{target}.{source} and train.{source}-{target}.{target} there",
-                    sources.describe()
-                )
-            })
-        };
+        let train =
+            |files: &Vec<PathBuf>| find(Split::Train, files, sources, languages).transpose();
         Ok(Corpora {
             train: match self.train.0.as_slice() {
-                [] => vec![train(&Vec::new())?],
-                named => named.iter().map(train).collect::<Result<_>>()?,
+                [] => train(&Vec::new()).into_iter().collect::<Result<_>>()?,
+                named => named.iter().filter_map(train).collect::<Result<_>>()?,
             },
             dev: dev?,
             test: test?,

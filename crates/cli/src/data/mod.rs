@@ -1,6 +1,7 @@
 //! Which text a run uses, and keeping its dev and test sentences out of training.
 
 mod bitext;
+mod dictionary;
 mod flags;
 mod seen;
 
@@ -10,7 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 pub use bitext::{Bitext, read_scored_pairs};
 use blocks_text::{DataFolder, Pair, Split, fingerprint};
-pub use flags::BitextArgs;
+pub use dictionary::{announce_coverage, read_dictionary};
+pub use flags::{BitextArgs, MonoArgs};
 use rayon::prelude::*;
 pub use seen::Seen;
 

@@ -84,7 +84,7 @@ impl Observer for MetricsLog {
             dev_loss: dev.map(|dev| dev.loss as f32),
             dev_bleu: dev.and_then(|dev| Some(dev.bleu? as f32)),
             dev_chrf: dev.and_then(|dev| Some(dev.chrf? as f32)),
-            dev_accuracy: None,
+            dev_accuracy: dev.and_then(|dev| Some(dev.accuracy? as f32)),
         };
         if let Err(error) = self.write(point) {
             ui::warn(format_args!(

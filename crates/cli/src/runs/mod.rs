@@ -14,6 +14,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use blocks_text::Pair;
 use blocks_text::score::{self, Matches, Score, WordMatches};
+use blocks_train::Outcome;
 pub use metrics::{MetricsLog, Point};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,20 @@ pub struct Record {
     /// The digest of the translator that this run is the bridge stage of.
     #[serde(default)]
     pub bridge_of: Option<String>,
+}
+
+impl Record {
+    /// Of a stage that saved and scored nothing.
+    pub fn of(outcome: &Outcome) -> Self {
+        Self {
+            digests: Vec::new(),
+            training: outcome.into(),
+            scored: None,
+            caveats: Vec::new(),
+            baseline_of: None,
+            bridge_of: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

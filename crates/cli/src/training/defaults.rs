@@ -7,7 +7,7 @@ use blocks_model::{Blueprint, DropoutRates};
 use blocks_text::Dataset;
 use blocks_train::{OptimizerKind, Settings, peak_rate};
 
-use super::Shape;
+use super::{Shape, Stage};
 use crate::options::TrainArgs;
 use crate::preset::StagePreset;
 
@@ -66,6 +66,7 @@ pub fn settings(
         learning_rate: (args.learning_rate.or(by_formula).or(preset.learning_rate))
             .unwrap_or(learning_rate(task, optimizer, blueprint)),
         warmup_steps,
+        constant_rate: method.constant_rate,
         clips_gradient: !method.unclipped,
         frozen: shape.frozen()?,
         weight_decay: or(method.weight_decay, 0.1),
@@ -77,6 +78,7 @@ pub fn settings(
         label_smoothing: or(method.label_smoothing, 0.1),
         batch_tokens: (args.batch_tokens.or(preset.batch_tokens))
             .unwrap_or((data.size() / 32).clamp(256, largest_batch)),
+        batch_sentences: method.batch_sentences.map(usize::from),
         seed: args.seed.unwrap_or(DEFAULT_SEED),
         patience: args.patience.map_or(5, usize::from),
     })
@@ -102,8 +104,14 @@ fn learning_rate(task: Task, optimizer: OptimizerKind, blueprint: &Blueprint) ->
 }
 
 /// The more often a run sees each sentence, the more it needs.
-pub fn dropout(task: Task, epochs: f64) -> f32 {
+pub fn dropout(
+    Stage {
+        task, is_bridge, ..
+    }: &Stage,
+    epochs: f64,
+) -> f32 {
     let (least, most, epochs_for_most) = match task {
+        _ if *is_bridge => (0.0, 0.1, 20.0),
         Task::Pretraining => (0.0, 0.1, 20.0),
         Task::FineTuning | Task::Adapting => (0.1, 0.3, 90.0),
         Task::FromScratch => (0.1, 0.3, 60.0),
@@ -113,12 +121,13 @@ pub fn dropout(task: Task, epochs: f64) -> f32 {
 }
 
 /// For a run with no budget.
-pub fn steps(task: Task, steps_an_epoch: f64) -> u64 {
+pub fn steps(stage: &Stage) -> u64 {
     const FEWEST: u64 = 300;
-    let epochs = match task {
+    let epochs = match stage.task {
+        _ if stage.is_bridge => 3.0,
         Task::Pretraining => 10.0,
         Task::FineTuning | Task::Adapting => 20.0,
         Task::FromScratch => 40.0,
     };
-    ((epochs * steps_an_epoch) as u64).max(FEWEST)
+    ((epochs * stage.steps_an_epoch()) as u64).max(FEWEST)
 }

@@ -2,6 +2,7 @@
 
 mod defaults;
 mod destination;
+mod joint;
 mod plan;
 mod pretraining;
 mod progress;
@@ -10,6 +11,7 @@ mod stage;
 
 pub use defaults::{DEFAULT_SEED, Task};
 pub use destination::{Destination, Overwrite, new_manifest};
+pub use joint::JointArgs;
 pub use plan::Plan;
 pub use pretraining::{Pretraining, PretrainingText, read_text};
 pub use shape::Shape;

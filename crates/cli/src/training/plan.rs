@@ -37,6 +37,8 @@ struct Entry {
     most_steps: u64,
     #[serde(skip)]
     most_time: Option<Duration>,
+    #[serde(skip)]
+    weight: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -61,10 +63,11 @@ impl Plan {
     ) -> Result<Self> {
         let deadline =
             (args.max_time).map(|time| started + time.saturating_sub(afterwards + SAVING));
-        let share = deadline.map(|deadline| equal_share(deadline, stages.len()));
-        let entries = stages
-            .into_iter()
-            .map(|stage| Entry::new(stage, args, share));
+        let weights: f64 = stages.iter().map(|stage| stage.weight).sum();
+        let entries = stages.into_iter().map(|stage| {
+            let share = share_of(deadline, stage.weight / weights);
+            Entry::new(stage, share)
+        });
         let stages: VecDeque<Entry> = entries.collect::<Result<_>>()?;
         let training: f64 = stages.iter().map(|stage| stage.expected_seconds).sum();
         Ok(Self {
@@ -82,10 +85,9 @@ impl Plan {
 
     /// The budget of the next stage, which also gets its share of what earlier ones left over.
     pub fn next_budget(&mut self) -> Budget {
-        let share = self
-            .deadline
-            .map(|deadline| equal_share(deadline, self.stages.len()));
+        let weights: f64 = self.stages.iter().map(|stage| stage.weight).sum();
         let stage = self.stages.pop_front().expect("each stage is planned");
+        let share = share_of(self.deadline, stage.weight / weights);
         Budget {
             steps: stage.most_steps,
             deadline: share.or(stage.most_time).map(|time| Instant::now() + time),
@@ -93,20 +95,21 @@ impl Plan {
     }
 }
 
-fn equal_share(deadline: Instant, stages: usize) -> Duration {
-    deadline.saturating_duration_since(Instant::now()) / stages as u32
+fn share_of(deadline: Option<Instant>, share: f64) -> Option<Duration> {
+    Some(
+        deadline?
+            .saturating_duration_since(Instant::now())
+            .mul_f64(share),
+    )
 }
 
 impl Entry {
-    fn new(stage: &mut Stage, args: &TrainArgs, share: Option<Duration>) -> Result<Self> {
+    fn new(stage: &mut Stage, share: Option<Duration>) -> Result<Self> {
         let step_seconds = stage.step_time.as_secs_f64() * OVERHEAD;
         let steps_in = |time: Duration| (time.as_secs_f64() / step_seconds) as u64;
-        let in_epochs = (args.max_epochs)
-            .map(|epochs| (f64::from(epochs) * stage.steps_an_epoch()).ceil() as u64);
-        let given_steps = args.max_steps.into_iter().chain(in_epochs).min();
-        let (most_steps, most_time) = match (given_steps, share) {
+        let (most_steps, most_time) = match (stage.given_steps, share) {
             (None, None) => {
-                let steps = defaults::steps(stage.task, stage.steps_an_epoch());
+                let steps = defaults::steps(stage);
                 (
                     steps,
                     (steps > steps_in(LONGEST_UNASKED)).then_some(LONGEST_UNASKED),
@@ -116,8 +119,9 @@ impl Entry {
         };
         let steps = most_time.map_or(most_steps, |time| steps_in(time).min(most_steps));
         let epochs = steps as f64 / stage.steps_an_epoch();
-        stage.settings.dropout.residual =
-            (stage.task.given_dropout(args)).unwrap_or(defaults::dropout(stage.task, epochs));
+        stage.settings.dropout.residual = stage
+            .given_dropout
+            .unwrap_or(defaults::dropout(stage, epochs));
         stage.warn_if_too_short(steps);
         let (layout, frozen) = (stage.shape.blueprint.layout()?, &stage.settings.frozen);
         let frozen_tensors = layout
@@ -125,20 +129,21 @@ impl Entry {
             .iter()
             .filter(|spec| frozen.tensors.contains(&spec.name));
         Ok(Self {
-            stage: format!("{} {}", stage.task.verb().to_lowercase(), stage.subject),
+            stage: format!("{} {}", stage.verb().to_lowercase(), stage.subject),
             sentences: stage.data.count(),
             parameters: layout.parameter_count(),
             frozen_parameters: frozen_tensors.map(|spec| spec.elements()).sum(),
             frozen_steps: frozen.steps,
             warmup_steps: stage.settings.warmup_steps,
             optimizer: stage.settings.optimizer.to_string(),
-            batch_tokens: stage.settings.batch_tokens,
+            batch_tokens: stage.settings.tokens_a_step(&stage.data).round() as usize,
             learning_rate: stage.settings.learning_rate,
             dropout: stage.settings.dropout.residual,
             steps,
             expected_seconds: steps as f64 * step_seconds,
             most_steps,
             most_time,
+            weight: stage.weight,
         })
     }
 }

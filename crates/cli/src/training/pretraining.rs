@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use blocks_kernels::Device;
-use blocks_manifest::{Block, FileRecord, Intermediate, Manifest, Role, TOKENIZER_FILE};
+use blocks_manifest::{Block, FileRecord, Intermediate, Manifest, Role, TOKENIZER_FILE, Training};
 use blocks_model::Blueprint;
-use blocks_text::{Dataset, Noise, Objective, Sentences, Tokenizer, read_lines};
-use blocks_train::{Budget, Dev};
+use blocks_text::{Dataset, Noise, NoisedText, Sentences, Tokenizer, read_lines};
+use blocks_train::{Budget, Criterion, Dev};
 
 use super::{Destination, Overwrite, Shape, Stage, Summary, Task, new_manifest};
 use crate::data::{Fingerprints, Seen, dev_share, fingerprints, text_hash};
 use crate::options::TrainArgs;
-use crate::recipe::Recipe;
+use crate::recipe::{Objective, Recipe};
 use crate::runs::{Record, Run};
 use crate::ui;
 use crate::workspace::Workspace;
 
 /// Lines to pre-train on, each once, and none of them a dev or test sentence.
 pub struct PretrainingText {
-    lines: Vec<String>,
-    fingerprints: Vec<u64>,
+    pub lines: Vec<String>,
+    pub fingerprints: Vec<u64>,
     is_sample: bool,
 }
 
@@ -65,16 +65,20 @@ impl PretrainingText {
             is_sample,
         }
     }
+
+    pub fn hash(&self) -> String {
+        text_hash(self.lines.iter().map(String::as_str))
+    }
 }
 
 pub struct Pretraining {
     pub stage: Stage,
     pub tokenizer: Tokenizer,
-    objective: Objective,
-    license: Option<String>,
-    is_sample: bool,
-    text_hash: String,
-    seen: Seen,
+    /// The objective, and the hashes of the text.
+    pub(super) known: Training,
+    pub(super) license: Option<String>,
+    pub(super) is_sample: bool,
+    pub(super) seen: Seen,
 }
 
 impl Pretraining {
@@ -90,7 +94,15 @@ impl Pretraining {
             text.lines.len() > 1,
             "the text for `{language}` has fewer than two different lines\nhint: give one sentence a line; pre-training gains from many thousands"
         );
-        let tokenizer = recipe.learn_tokenizer(language, args, &text.lines)?;
+        let objective = recipe.objective.unwrap_or(Objective::Denoise);
+        let noising = match objective {
+            Objective::Denoise => blocks_text::Objective::Denoise,
+            Objective::TokenDrop => blocks_text::Objective::TokenDrop,
+            _ => bail!(
+                "the objective `{objective}` is for a pair of languages, and `{language}` is one\nhint: run `blocks pretrain {language}+LANG`, then compose its two blocks"
+            ),
+        };
+        let tokenizer = recipe.learn_tokenizer(&[language], args, &text.lines)?;
         let side = |role| recipe.side(language, role, args, tokenizer.vocabulary(TOKENIZER_FILE));
         let blueprint = Blueprint {
             encoder: side(Role::Encoder),
@@ -111,14 +123,13 @@ impl Pretraining {
             }
             .extend(pieces);
         }
-        let objective = recipe.objective.unwrap_or(Objective::Denoise);
-        let noise = Noise::new(objective, &tokenizer);
+        let noise = Noise::new(noising, &tokenizer);
         let dev = Dev {
-            pairs: Dataset::Monolingual(dev, noise.clone()).fixed(),
+            pairs: Dataset::new(NoisedText(dev, noise.clone())).fixed(),
             scored_with: None,
-            prefers_low_loss: true,
+            criterion: Criterion::Loss,
         };
-        let data = (Dataset::Monolingual(train, noise), dev);
+        let data = (Dataset::new(NoisedText(train, noise)), dev);
         Ok(Self {
             stage: Stage::new(
                 Task::Pretraining,
@@ -129,10 +140,13 @@ impl Pretraining {
                 device,
             )?,
             tokenizer,
-            objective,
+            known: Training {
+                objective: objective.to_string(),
+                data: [("text".to_owned(), text.hash())].into(),
+                ..Training::default()
+            },
             license: args.license.clone().or(recipe.license),
             is_sample: text.is_sample,
-            text_hash: text_hash(text.lines.iter().map(String::as_str)),
             seen: Seen(text.fingerprints.into_iter().collect()),
         })
     }
@@ -156,10 +170,9 @@ impl Pretraining {
         budget: Budget,
         destinations: Vec<(Role, Destination)>,
     ) -> Result<(Summary, Vec<Block>)> {
-        let data = ("text".to_owned(), self.text_hash.clone());
         let mut model = self.stage.model(device, &[])?;
         let (outcome, logs) = self.stage.train(workspace, &mut model, budget)?;
-        let training = (self.stage).record(&outcome, self.objective.to_string(), [data].into());
+        let training = (self.stage).record(&outcome, self.known.clone());
         let save = |(role, destination): (Role, Destination)| {
             let manifest = Manifest {
                 training: Some(training.clone()),
@@ -172,16 +185,12 @@ impl Pretraining {
         let blocks: Vec<Block> = destinations.into_iter().map(save).collect::<Result<_>>()?;
         let record = Record {
             digests: blocks.iter().map(|block| block.manifest.digest()).collect(),
-            training: (&outcome).into(),
-            scored: None,
-            caveats: Vec::new(),
-            baseline_of: None,
-            bridge_of: None,
+            ..Record::of(&outcome)
         };
         Ok((Run::finish(logs, record, &[])?.record.training, blocks))
     }
 
-    /// Claims the `needed` halves of a language, and the other too if that replaces nothing.
+    /// Claims the `needed` halves of a language or a pair, and the other too if that replaces nothing.
     pub fn claim(
         workspace: &Workspace,
         language: &str,

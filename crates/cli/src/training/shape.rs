@@ -5,6 +5,7 @@ use blocks_manifest::{Init, Origin, Part};
 use blocks_model::Blueprint;
 use blocks_train::Frozen;
 
+#[derive(Clone)]
 pub struct Shape {
     pub blueprint: Blueprint,
     pub origin: Origin,

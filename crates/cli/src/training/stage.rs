@@ -1,6 +1,5 @@
 //! One model trained on one dataset.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -29,6 +28,13 @@ pub struct Stage {
     pub dev: Dev,
     pub settings: Settings,
     pub step_time: Duration,
+    /// Whether its data are the bridge's samples.
+    pub is_bridge: bool,
+    /// Its claim on a command's time, against the other stages'.
+    pub weight: f64,
+    /// What flags and the preset leave no choice of.
+    pub given_steps: Option<u64>,
+    pub given_dropout: Option<f32>,
     method: Method,
 }
 
@@ -43,6 +49,8 @@ pub struct Summary {
     pub dev_chrf: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dev_bleu: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dev_accuracy: Option<f64>,
     pub best_step: u64,
     pub stopped_early: bool,
 }
@@ -56,18 +64,9 @@ impl From<&Outcome> for Summary {
             dev_loss: outcome.best.loss,
             dev_chrf: outcome.best.chrf,
             dev_bleu: outcome.best.bleu,
+            dev_accuracy: outcome.best.accuracy,
             best_step: outcome.best_step,
             stopped_early: outcome.stopped_early,
-        }
-    }
-}
-
-impl Task {
-    pub fn verb(self) -> &'static str {
-        match self {
-            Self::Pretraining => "Pre-training",
-            Self::FineTuning | Self::Adapting => "Fine-tuning",
-            Self::FromScratch => "Training",
         }
     }
 }
@@ -83,8 +82,14 @@ impl Stage {
         device: &Device,
     ) -> Result<Self> {
         let settings = defaults::settings(task, args, device, &shape, &data)?;
+        let in_epochs = (args.max_epochs)
+            .map(|epochs| (f64::from(epochs) * settings.steps_an_epoch(&data)).ceil() as u64);
         Ok(Self {
             task,
+            is_bridge: false,
+            weight: 1.0,
+            given_steps: args.max_steps.into_iter().chain(in_epochs).min(),
+            given_dropout: task.given_dropout(args),
             subject: subject.to_owned(),
             step_time: match args.max_steps {
                 Some(0) => Duration::ZERO,
@@ -99,7 +104,16 @@ impl Stage {
     }
 
     pub fn steps_an_epoch(&self) -> f64 {
-        self.data.size() as f64 / self.settings.batch_tokens as f64
+        self.settings.steps_an_epoch(&self.data)
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match self.task {
+            _ if self.is_bridge => "Bridging",
+            Task::Pretraining => "Pre-training",
+            Task::FineTuning | Task::Adapting => "Fine-tuning",
+            Task::FromScratch => "Training",
+        }
     }
 
     /// What no parent holds is random.
@@ -145,9 +159,10 @@ impl Stage {
         model: &mut Transformer,
         budget: Budget,
     ) -> Result<(Outcome, PathBuf)> {
-        let logs = runs::Run::start(workspace, &self.subject)?;
+        let suffix = if self.is_bridge { "+bridge" } else { "" };
+        let logs = runs::Run::start(workspace, &format!("{}{suffix}", self.subject))?;
         let mut observers = (
-            Reporter::new(self.task.verb(), &self.subject),
+            Reporter::new(self.verb(), &self.subject),
             MetricsLog::create(&logs)?,
         );
         let run = Run {
@@ -164,8 +179,15 @@ impl Stage {
             true => ", early because it stopped improving",
             false => "",
         };
+        let chrf = outcome.best.chrf.map(|chrf| format!(" and chrF {chrf:.1}"));
+        let accuracy = outcome.best.accuracy.map(|accuracy| {
+            format!(
+                ", perplexity {:.2} and accuracy {accuracy:.1}%",
+                outcome.best.loss.exp()
+            )
+        });
         ui::status(
-            "Trained",
+            if self.is_bridge { "Bridged" } else { "Trained" },
             format_args!(
                 "{} in {} steps and {}{ending}; kept step {}, with dev loss {:.3}{}",
                 self.subject,
@@ -173,29 +195,17 @@ impl Stage {
                 ui::duration(outcome.time),
                 ui::count(outcome.best_step),
                 outcome.best.loss,
-                outcome
-                    .best
-                    .chrf
-                    .map(|chrf| format!(" and chrF {chrf:.1}"))
-                    .unwrap_or_default()
+                accuracy.or(chrf).unwrap_or_default()
             ),
         );
         Ok((outcome, logs))
     }
 
-    /// What the manifest says of this stage.
-    pub fn record(
-        &self,
-        outcome: &Outcome,
-        objective: String,
-        data: BTreeMap<String, String>,
-    ) -> Training {
+    /// What the manifest says of this stage. `known` has the objective, and what it was trained on.
+    pub fn record(&self, outcome: &Outcome, known: Training) -> Training {
         // Through text, so that 0.003 is not stored as 0.003000000026077032.
         let as_typed = |value: f32| value.to_string().parse().unwrap_or(value.into());
         Training {
-            objective,
-            init: None,
-            max_pairs: None,
             random_cross_attention: self.shape.origin.random_cross_attention,
             frozen: self.shape.frozen_parts.clone(),
             frozen_steps: self.shape.frozen_steps,
@@ -209,7 +219,8 @@ impl Stage {
             steps: outcome.steps,
             tokens_seen: outcome.tokens_seen,
             dev_loss: outcome.best.loss,
-            data,
+            dev_accuracy: outcome.best.accuracy,
+            ..known
         }
     }
 }

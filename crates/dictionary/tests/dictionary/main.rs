@@ -1,9 +1,11 @@
 //! Dictionary files, read through the crate's interface.
 
+mod bridge;
 mod chinese;
 mod direction;
 mod freedict;
 mod gettext;
+mod joint;
 mod merging;
 mod tables;
 mod wordnets;
@@ -12,7 +14,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use blocks_dictionary::{Dictionary, Information, Result};
-use blocks_text::Usage;
+use blocks_text::{Random, Sample, Sampler, Usage};
+use rand::SeedableRng;
 
 /// A name and its content.
 type File<'a> = (&'a str, &'a [u8]);
@@ -50,6 +53,11 @@ fn assert_refused(pair: &str, name: &str, content: impl AsRef<[u8]>, cause: &str
         message.contains(name) && message.contains(cause),
         "{message}"
     );
+}
+
+/// One sentence's samples, with 400 seeds.
+fn draws(sampler: &impl Sampler, at: usize) -> impl Iterator<Item = Sample> {
+    (0..400).map(move |seed| sampler.sample(at, &mut Random::seed_from_u64(seed)))
 }
 
 /// As in `casa=Haus, cane=Hund`.

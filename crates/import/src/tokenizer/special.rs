@@ -148,6 +148,7 @@ pub(super) fn ids(
         mask: named("mask_token"),
         unknown: tokens.model.unknown().or(nominal_unknown),
         pad: named("pad_token"),
+        markers: None,
     })
 }
 

@@ -1,12 +1,12 @@
 use blocks_kernels::Device;
-use blocks_manifest::{Distances, Intermediate, Size};
+use blocks_manifest::{Distances, Intermediate, Marks, Size, TokenType};
 use blocks_model::{
     Blueprint, DropoutRates, Example, Gradients, Loss, LossSettings, Noise, Transformer,
 };
 use candle_core::Tensor;
 
 use crate::fixture::{
-    BATCH, all_blueprints, all_values, framed, like_t5, model, paper, relative_error,
+    BATCH, all_blueprints, all_values, framed, joint, like_t5, model, paper, relative_error,
 };
 use crate::plain::Plain;
 
@@ -61,9 +61,9 @@ fn assert_equals_plain_candle(model: &Transformer, batch: &[Example]) {
         .collect();
     assert!(relative_error(&model.logits(batch).unwrap(), &logits) < 1e-5);
 
-    let sources: Vec<_> = batch.iter().map(|pair| pair.0).collect();
+    let sources: Vec<_> = batch.iter().map(|pair| pair.source).collect();
     let encoded: Vec<f32> = (sources.iter())
-        .flat_map(|source| flat(&plain.encoded(source).unwrap()))
+        .flat_map(|source| flat(&plain.encoded(source, None).unwrap()))
         .collect();
     assert!(relative_error(&model.encoded(&sources).unwrap(), &encoded) < 1e-5);
 
@@ -102,6 +102,63 @@ fn logits_loss_and_every_gradient_equal_plain_candle() {
 }
 
 #[test]
+fn so_do_those_with_an_objectives_frame_types_and_soft_positions() {
+    use TokenType::{Entity, FirstLanguage as A, SecondLanguage as B};
+    let marks = [
+        Marks {
+            frame: [20, 21],
+            source_types: vec![A, A, B, B, A],
+            target_types: vec![A; 3],
+            soft_positions: vec![0, 2, 2],
+        },
+        Marks {
+            frame: [18, 19],
+            source_types: vec![B, Entity, B],
+            target_types: vec![Entity; 2],
+            soft_positions: vec![0, 9],
+        },
+    ];
+    let batch = [
+        Example {
+            marks: Some(&marks[0]),
+            ..Example::new(&[5, 6, 7], &[8, 9])
+        },
+        Example {
+            marks: Some(&marks[1]),
+            ..Example::new(&[3], &[10])
+        },
+    ];
+    for shares_embeddings in [true, false] {
+        assert_equals_plain_candle(&model(joint(shares_embeddings)), &batch);
+    }
+}
+
+#[test]
+fn hits_are_the_rows_whose_highest_logit_is_the_targets() {
+    let (model, mut target) = (model(paper(Intermediate::None)), vec![6, 7, 8, 9, 10]);
+    let best = |target: &[u32]| -> Vec<u32> {
+        let logits = Plain::of(&model)
+            .logits(Example::new(&[5], target))
+            .unwrap();
+        logits.argmax(1).unwrap().to_vec1().unwrap()
+    };
+    for at in [0, 2] {
+        target[at] = best(&target)[at];
+    }
+    let wanted = target.iter().chain([&crate::fixture::END]);
+    let expected = best(&target)
+        .iter()
+        .zip(wanted)
+        .filter(|(a, b)| a == b)
+        .count();
+    assert!((2..6).contains(&expected));
+    assert_eq!(
+        model.hits(&[Example::new(&[5], &target)]).unwrap(),
+        expected
+    );
+}
+
+#[test]
 fn attention_maps_are_plain_candles_weights() {
     for model in all_blueprints().map(model) {
         let (plain, maps) = (Plain::of(&model), model.attention_maps(BATCH[0]).unwrap());
@@ -131,7 +188,7 @@ fn so_do_those_of_the_tiny_size() {
     let tokens: Vec<u32> = (0..400).map(|at| 4 + at * 7919 % 3990).collect();
     let batch: Vec<Example> = tokens
         .chunks(100)
-        .map(|tokens| tokens.split_at(30))
+        .map(|tokens| Example::new(&tokens[..30], &tokens[30..]))
         .collect();
     let model = Transformer::random(&Device::cpu(), sized(Size::Tiny, Intermediate::None), 1);
     assert_equals_plain_candle(&model.unwrap(), &batch);
@@ -148,7 +205,10 @@ fn so_do_those_of_sentences_of_1024_tokens_with_relative_positions() {
         (stack.max_tokens, stack.layers, stack.heads) = (1024, 1, 2);
     }
     let tokens: Vec<u32> = (0..1023).map(|at| 4 + at * at % 7919 % 15).collect();
-    assert_equals_plain_candle(&model(blueprint), &[(&tokens, &tokens), BATCH[0]]);
+    assert_equals_plain_candle(
+        &model(blueprint),
+        &[Example::new(&tokens, &tokens), BATCH[0]],
+    );
 }
 
 #[test]
@@ -209,7 +269,11 @@ fn a_sentences_loss_does_not_depend_on_its_batch() {
 #[test]
 fn a_target_token_affects_the_next_prediction_and_no_earlier_one() {
     let model = model(paper(Intermediate::None));
-    let [a, b] = [8, 9].map(|third| model.logits(&[(&[5, 6], &[6, 7, third, 10])]).unwrap());
+    let [a, b] = [8, 9].map(|third| {
+        model
+            .logits(&[Example::new(&[5, 6], &[6, 7, third, 10])])
+            .unwrap()
+    });
     let is_same: Vec<bool> = a
         .chunks(23)
         .zip(b.chunks(23))
@@ -221,7 +285,7 @@ fn a_target_token_affects_the_next_prediction_and_no_earlier_one() {
 #[test]
 fn a_sentence_past_the_limit_is_an_error() {
     let error = model(paper(Intermediate::None))
-        .loss(&[(&[5; 24], &[5])])
+        .loss(&[Example::new(&[5; 24], &[5])])
         .unwrap_err();
     assert_eq!(
         error.to_string(),
@@ -237,7 +301,11 @@ fn opening_and_closing_tokens_count_towards_the_limit() {
         (blueprint.longest_source(), blueprint.longest_target()),
         (21, 22)
     );
-    let fits = |source, target| model.loss(&[(&vec![5; source], &vec![5; target])]).is_ok();
+    let fits = |source, target| {
+        model
+            .loss(&[Example::new(&vec![5; source], &vec![5; target])])
+            .is_ok()
+    };
     assert_eq!(
         [fits(21, 22), fits(22, 22), fits(21, 23)],
         [true, false, false]

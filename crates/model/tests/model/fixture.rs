@@ -13,10 +13,10 @@ const START: u32 = 1;
 pub const END: u32 = 2;
 
 pub const BATCH: [Example; 4] = [
-    (&[5, 9, 4, 17, 5], &[6, 7, 8]),
-    (&[11], &[20, 4, 4, 13, 9, 21, 5]),
-    (&[], &[12]),
-    (
+    Example::new(&[5, 9, 4, 17, 5], &[6, 7, 8]),
+    Example::new(&[11], &[20, 4, 4, 13, 9, 21, 5]),
+    Example::new(&[], &[12]),
+    Example::new(
         &[
             4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 4, 5, 6,
         ],
@@ -49,10 +49,12 @@ fn side(language: &str, size: usize, architecture: Architecture) -> Side {
             mask: Some(3),
             unknown: None,
             pad: Some(0),
+            markers: None,
         },
     };
     Side {
         language: language.to_owned(),
+        pair: None,
         vocabulary,
         architecture,
     }
@@ -80,6 +82,7 @@ fn blueprint(
 ) -> Blueprint {
     let decoding = Some(Decoding {
         output_scale: None,
+        shared_embeddings: false,
         cross_width: decoder.hidden,
         tied_output: tied,
         output_bias: !tied,
@@ -145,7 +148,19 @@ pub fn framed(mut blueprint: Blueprint) -> Blueprint {
     blueprint
 }
 
-pub fn all_blueprints() -> [Blueprint; 9] {
+/// A pair's model, from its second language into its first.
+pub fn joint(shares_embeddings: bool) -> Blueprint {
+    let mut blueprint = own_model("it", 23, 32);
+    blueprint.decoder.language = "de".to_owned();
+    blueprint.encoder.vocabulary.special.opening = Some(START);
+    for side in [&mut blueprint.encoder, &mut blueprint.decoder] {
+        side.pair = Some(["de", "it"].map(String::from));
+    }
+    blueprint.decoder.share_embeddings(shares_embeddings);
+    blueprint
+}
+
+pub fn all_blueprints() -> [Blueprint; 10] {
     let post_norm = Architecture {
         activation: Activation::Gelu,
         norm_place: NormPlace::Post,
@@ -195,6 +210,7 @@ pub fn all_blueprints() -> [Blueprint; 9] {
     }
     [
         framed(scaled),
+        joint(true),
         framed(relative.clone()),
         relative,
         attending,

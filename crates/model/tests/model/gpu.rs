@@ -35,7 +35,7 @@ fn gradients_and_search_on_a_gpu_follow_the_cpu() {
         let [found, expected] = [&on_gpu, &on_cpu].map(|model| {
             let found = Search::new(model, settings)
                 .unwrap()
-                .translate(&[BATCH[0].0.to_vec()]);
+                .translate(&[BATCH[0].source.to_vec()]);
             [found.unwrap()[0].log_probability]
         });
         assert!(relative_error(&found, &expected) < tolerance);

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use blocks_manifest::{
-    Activation, Architecture, Distances, Intermediate, NormKind, NormPlace, Positions,
+    Activation, Architecture, Distances, Intermediate, Marks, NormKind, NormPlace, Positions,
 };
 use blocks_model::{Blueprint, Example, Transformer};
 use candle_core::{DType, Device, Result, Tensor, Var};
@@ -187,15 +187,33 @@ impl Plain {
         })
     }
 
-    fn embed(&self, role: &str, tokens: &[u32], stack: &Architecture) -> Result<Tensor> {
-        let (name, count) = (format!("{role}.embedding"), tokens.len());
-        let angles = |divisor: usize| {
+    fn embed(
+        &self,
+        role: &str,
+        tokens: &[u32],
+        stack: &Architecture,
+        marks: Option<&Marks>,
+    ) -> Result<Tensor> {
+        let Blueprint {
+            encoder, decoder, ..
+        } = &self.blueprint;
+        let owner = if decoder.shares_embeddings() {
+            "encoder"
+        } else {
+            role
+        };
+        let (name, count) = (format!("{owner}.embedding"), tokens.len());
+        let angles_at = |places: Tensor, divisor: usize| {
             let steps = Tensor::arange(0f32, (stack.hidden / 2) as f32, &Device::Cpu)?;
             let frequencies = (steps * (-(10_000f64.ln()) / divisor as f64))?.exp()?;
-            let places =
-                (Tensor::arange(0f32, count as f32, &Device::Cpu)? + stack.position_offset as f64)?;
             let angles = places.unsqueeze(1)?.broadcast_mul(&frequencies)?;
             Result::Ok([angles.sin()?, angles.cos()?])
+        };
+        let angles = |divisor| {
+            angles_at(
+                (Tensor::arange(0f32, count as f32, &Device::Cpu)? + stack.position_offset as f64)?,
+                divisor,
+            )
         };
         let positions = match stack.positions {
             Positions::Learned => {
@@ -212,7 +230,26 @@ impl Plain {
         let words = self
             .get(&name, "tokens")
             .index_select(&Tensor::new(tokens, &Device::Cpu)?, 0)?;
-        let sum = (words * stack.embedding_scale + positions)?;
+        let mut sum = (words * stack.embedding_scale + positions)?;
+        let side = if role == "encoder" { encoder } else { decoder };
+        if let Some(pair) = &side.pair {
+            let types = match marks {
+                Some(marks) if role == "encoder" => {
+                    marks.source_types.iter().map(|&it| it as u32).collect()
+                }
+                Some(marks) => marks.target_types.iter().map(|&it| it as u32).collect(),
+                None => vec![u32::from(pair[1] == side.language); count],
+            };
+            sum = (sum
+                + self
+                    .get(&name, "types")
+                    .index_select(&Tensor::new(types, &Device::Cpu)?, 0)?)?;
+        }
+        if let Some(marks) = marks.filter(|_| role == "decoder") {
+            let places =
+                Tensor::new(&marks.soft_positions[..], &Device::Cpu)?.to_dtype(DType::F32)?;
+            sum = (sum + Tensor::cat(&angles_at(places, stack.hidden / 2 - 1)?, 1)?)?;
+        }
         if stack.embedding_norm {
             self.norm(&name, &sum, stack)
         } else {
@@ -247,8 +284,9 @@ impl Plain {
         tokens: &[u32],
         memory: Option<&Tensor>,
         stack: &Architecture,
+        marks: Option<&Marks>,
     ) -> Result<Tensor> {
-        let mut x = self.embed(role, tokens, stack)?;
+        let mut x = self.embed(role, tokens, stack, marks)?;
         for layer in (0..stack.layers).map(|number| format!("{role}.layers.{number}")) {
             x = self.attention(&format!("{layer}.self_attention"), x, None, stack)?;
             if memory.is_some() {
@@ -271,19 +309,22 @@ impl Plain {
         self.blueprint.decoder.vocabulary.special.opening.as_slice()
     }
 
-    pub fn encoded(&self, source: &[u32]) -> Result<Tensor> {
+    pub fn encoded(&self, source: &[u32], marks: Option<&Marks>) -> Result<Tensor> {
         let Blueprint {
             encoder, decoder, ..
         } = &self.blueprint;
         let special = encoder.vocabulary.special;
-        let tokens = [
-            special.opening.as_slice(),
-            source,
-            &[END],
-            special.closing.as_slice(),
-        ]
-        .concat();
-        let memory = self.stack("encoder", &tokens, None, &encoder.architecture)?;
+        let tokens = match marks {
+            Some(Marks { frame, .. }) => [&frame[..1], source, &frame[1..]].concat(),
+            None => [
+                special.opening.as_slice(),
+                source,
+                &[END],
+                special.closing.as_slice(),
+            ]
+            .concat(),
+        };
+        let memory = self.stack("encoder", &tokens, None, &encoder.architecture, marks)?;
         if encoder.architecture.hidden
             == decoder.architecture.decoding.as_ref().unwrap().cross_width
         {
@@ -294,14 +335,30 @@ impl Plain {
     }
 
     /// A row of scores for the opening token, for each of the target's, and for the end.
-    pub fn logits(&self, (source, target): Example) -> Result<Tensor> {
+    pub fn logits(
+        &self,
+        Example {
+            source,
+            target,
+            marks,
+        }: Example,
+    ) -> Result<Tensor> {
         let decoder = &self.blueprint.decoder;
         let decoding = decoder.architecture.decoding.as_ref().unwrap();
-        let tokens = [&[decoder.vocabulary.special.start], self.opening(), target].concat();
-        let memory = self.encoded(source)?;
-        let hidden = self.stack("decoder", &tokens, Some(&memory), &decoder.architecture)?;
+        let start = marks.map_or(decoder.vocabulary.special.start, |it| it.frame[0]);
+        let tokens = [&[start], self.opening(), target].concat();
+        let memory = self.encoded(source, marks)?;
+        let hidden = self.stack(
+            "decoder",
+            &tokens,
+            Some(&memory),
+            &decoder.architecture,
+            marks,
+        )?;
         let hidden = (hidden * decoding.output_scale.unwrap_or(1.0))?;
-        let table = if decoding.tied_output {
+        let table = if decoding.tied_output && decoding.shared_embeddings {
+            "encoder.embedding"
+        } else if decoding.tied_output {
             "decoder.embedding"
         } else {
             "decoder.output"
@@ -317,8 +374,12 @@ impl Plain {
     /// The label-smoothed loss, summed over tokens.
     pub fn loss(&self, example: Example, smoothing: f64) -> Result<Tensor> {
         let surprise = log_softmax(&self.logits(example)?)?.neg()?;
-        let wanted = Tensor::new([self.opening(), example.1, &[END]].concat(), &Device::Cpu)?
-            .unsqueeze(1)?;
+        let end = example.marks.map_or(END, |it| it.frame[1]);
+        let wanted = Tensor::new(
+            [self.opening(), example.target, &[end]].concat(),
+            &Device::Cpu,
+        )?
+        .unsqueeze(1)?;
         ((surprise.gather(&wanted, 1)? * (1.0 - smoothing))?
             + surprise.mean_keepdim(1)? * smoothing)?
             .sum_all()

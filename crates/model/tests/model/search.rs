@@ -1,11 +1,13 @@
 use blocks_manifest::{Distances, Intermediate};
-use blocks_model::{Blueprint, Search, SearchSettings, TensorSpec, Transformer, Translation};
+use blocks_model::{
+    Blueprint, Example, Search, SearchSettings, TensorSpec, Transformer, Translation,
+};
 
 use crate::fixture::{BATCH, END, all_blueprints, framed, like_t5, model, paper};
 use crate::plain::{Plain, log_softmax};
 
 fn sources() -> Vec<Vec<u32>> {
-    BATCH.iter().map(|pair| pair.0.to_vec()).collect()
+    BATCH.iter().map(|pair| pair.source.to_vec()).collect()
 }
 
 fn translate(
@@ -27,7 +29,7 @@ fn translate(
 
 /// From a full forward pass with no cache: a row for each token of `target`, and one more.
 fn log_probabilities(plain: &Plain, source: &[u32], target: &[u32]) -> Vec<Vec<f32>> {
-    log_softmax(&plain.logits((source, target)).unwrap())
+    log_softmax(&plain.logits(Example::new(source, target)).unwrap())
         .unwrap()
         .to_vec2()
         .unwrap()

@@ -34,7 +34,8 @@ pub fn save(model: &Transformer, role: Role, dir: &Path) -> Block {
     let manifest = manifest(model.blueprint().clone(), role);
     let write = |dir: &Path| {
         for (_, side) in manifest.sides() {
-            fs::write(dir.join(&side.vocabulary.file), &side.language)?;
+            let file = &side.vocabulary.file;
+            fs::write(dir.join(file), file.trim_end_matches(".json"))?;
         }
         model.write_weights(role, &dir.join(WEIGHTS_FILE))
     };

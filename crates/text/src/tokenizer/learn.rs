@@ -16,7 +16,7 @@ use tokenizers::{
 
 use super::pipeline::{self, CONTINUATION};
 use super::{LearnedKind, lines_per_thread, spaced_words};
-use crate::{Error, Result};
+use crate::{Error, Result, is_han, words};
 
 /// In the order of their ids. They are not "added tokens", which any text could spell.
 const SPECIAL_TOKENS: [&str; 4] = ["<pad>", "<s>", "</s>", "<mask>"];
@@ -28,7 +28,9 @@ const LONGEST_PIECE: usize = 1_000;
 
 type Counts = HashMap<String, u64>;
 
-pub(super) fn special_ids(kind: LearnedKind) -> SpecialIds {
+pub(super) fn special_ids(kind: LearnedKind, markers: usize) -> SpecialIds {
+    let unknown = (kind == LearnedKind::WordPiece).then_some(4);
+    let first_marker = unknown.map_or(4, |id| id + 1);
     SpecialIds {
         pad: Some(0),
         start: 1,
@@ -36,8 +38,25 @@ pub(super) fn special_ids(kind: LearnedKind) -> SpecialIds {
         mask: Some(3),
         opening: None,
         closing: None,
-        unknown: (kind == LearnedKind::WordPiece).then_some(4),
+        unknown,
+        markers: (markers > 0).then(|| [first_marker, first_marker + markers as u32 - 1]),
     }
+}
+
+/// With a sign between each two Chinese words, which no token that has a letter crosses.
+pub(super) fn with_words_apart(line: &str) -> String {
+    let mut parted = line.to_owned();
+    if line.contains(is_han) {
+        let words = words(line);
+        for pair in words
+            .windows(2)
+            .rev()
+            .filter(|pair| pair[0].end == pair[1].start)
+        {
+            parted.insert(pair[0].end, '\x01');
+        }
+    }
+    parted
 }
 
 pub(super) fn learn(
@@ -45,16 +64,17 @@ pub(super) fn learn(
     size: usize,
     language: &str,
     lines: &[String],
+    markers: &[String],
 ) -> Result<tokenizers::Tokenizer> {
-    if size < SMALLEST_SIZE {
-        let least = SMALLEST_SIZE;
+    let least = SMALLEST_SIZE + markers.len();
+    if size < least {
         return Err(Error::VocabularyTooSmall { size, least });
     }
     if lines.iter().all(|line| line.trim().is_empty()) {
         let language = language.to_owned();
         return Err(Error::NoText { language });
     }
-    assemble(kind, size, language, lines).map_err(Error::Learn)
+    assemble(kind, size, language, lines, markers).map_err(Error::Learn)
 }
 
 fn assemble(
@@ -62,13 +82,14 @@ fn assemble(
     size: usize,
     language: &str,
     lines: &[String],
+    markers: &[String],
 ) -> tokenizers::Result<tokenizers::Tokenizer> {
     let normalizer = pipeline::normalizer(kind, &pipeline::normalization(language));
     let pre_tokenizer = pipeline::pre_tokenizer(kind);
     let pieces = count_pieces(lines, &normalizer, &pre_tokenizer)?;
     let model: ModelWrapper = match kind {
-        LearnedKind::Bpe => learn_bpe(pieces, size)?.into(),
-        LearnedKind::WordPiece => learn_word_piece(pieces, size)?.into(),
+        LearnedKind::Bpe => learn_bpe(pieces, size, markers)?.into(),
+        LearnedKind::WordPiece => learn_word_piece(pieces, size, markers)?.into(),
     };
     let mut tokenizer = tokenizers::Tokenizer::new(model);
     tokenizer
@@ -116,19 +137,26 @@ fn add_counts<K: Hash + Eq>(
     counts
 }
 
-fn learn_bpe(pieces: Counts, size: usize) -> tokenizers::Result<BPE> {
+fn learn_bpe(pieces: Counts, size: usize, markers: &[String]) -> tokenizers::Result<BPE> {
     let bytes = ByteLevel::alphabet().into_iter().collect();
     let trainer = BpeTrainer::builder().initial_alphabet(bytes);
-    merge(trainer, [], pieces, size)
+    merge(trainer, markers.to_vec(), pieces, size)
 }
 
-fn learn_word_piece(mut pieces: Counts, size: usize) -> tokenizers::Result<WordPiece> {
-    let alphabet = common_characters(&pieces, size * 9 / 10);
+fn learn_word_piece(
+    mut pieces: Counts,
+    size: usize,
+    markers: &[String],
+) -> tokenizers::Result<WordPiece> {
+    let alphabet = common_characters(&pieces, (size - markers.len()) * 9 / 10);
     pieces.retain(|piece, _| piece.chars().all(|c| alphabet.contains(&c)));
     // Left to itself the trainer numbers these in hash order, and then breaks ties by number.
     let continuations = inner_characters(&pieces).into_iter();
     let continuations = continuations.map(|c| format!("{CONTINUATION}{c}"));
-    let first_tokens = [UNKNOWN_TOKEN.to_owned()].into_iter().chain(continuations);
+    let first_tokens = [UNKNOWN_TOKEN.to_owned()]
+        .into_iter()
+        .chain(markers.to_vec())
+        .chain(continuations);
     let trainer = BpeTrainer::builder()
         .initial_alphabet(alphabet)
         .continuing_subword_prefix(CONTINUATION.to_owned());

@@ -5,6 +5,7 @@ mod fit;
 mod kind;
 mod learn;
 mod open;
+mod pieces;
 mod pipeline;
 mod reserved;
 mod tokens;
@@ -21,6 +22,7 @@ use tokenizers::{OffsetReferential, OffsetType, PreTokenizer};
 use crate::{Error, Result, split_sentences};
 pub use fit::Fit;
 pub use kind::LearnedKind;
+pub use pieces::Placement;
 pub use pipeline::{isolate, word_piece_decoder};
 use reserved::Reserved;
 
@@ -43,9 +45,38 @@ pub struct Tokenizer {
 impl Tokenizer {
     /// Learns at most `size` tokens. The same text always gives the same file.
     pub fn learn(kind: LearnedKind, size: usize, language: &str, lines: &[String]) -> Result<Self> {
-        let inner = learn::learn(kind, size, language, lines)?;
+        Self::learn_with_markers(kind, size, language, lines, &[])
+    }
+
+    /// One vocabulary for two languages, with `markers` as special tokens: each has a sign and a
+    /// letter, so that no text spells it. Its Chinese tokens lie within words.
+    pub fn learn_joint(
+        kind: LearnedKind,
+        size: usize,
+        languages: [&str; 2],
+        lines: &[String],
+        markers: &[String],
+    ) -> Result<Self> {
+        let lines: Vec<String> = lines
+            .par_iter()
+            .map(|line| learn::with_words_apart(line))
+            .collect();
+        Self::learn_with_markers(kind, size, pipeline::leading(languages), &lines, markers)
+    }
+
+    fn learn_with_markers(
+        kind: LearnedKind,
+        size: usize,
+        language: &str,
+        lines: &[String],
+        markers: &[String],
+    ) -> Result<Self> {
+        let inner = learn::learn(kind, size, language, lines, markers)?;
         let json = inner.to_string(false).map_err(Error::Learn)?;
-        let (steps, special) = (pipeline::normalization(language), learn::special_ids(kind));
+        let (steps, special) = (
+            pipeline::normalization(language),
+            learn::special_ids(kind, markers.len()),
+        );
         Ok(Self::new(inner, json, kind.into(), steps, special))
     }
 

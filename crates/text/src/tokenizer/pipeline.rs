@@ -22,6 +22,16 @@ pub(super) fn normalization(language: &str) -> Vec<Normalization> {
     steps
 }
 
+/// The language of a pair whose steps serve both: Romanian's, unless they would misspell the other.
+pub(super) fn leading(languages: [&str; 2]) -> &str {
+    const WITH_CEDILLA: [&str; 8] = ["tr", "az", "tk", "ku", "kmr", "gag", "crh", "tt"];
+    let among = |codes: &[&str]| {
+        let mut pair = languages.into_iter();
+        pair.find(|language| codes.iter().any(|code| is_variety_of(language, code)))
+    };
+    (among(&WITH_CEDILLA).or(among(&["ro"]))).unwrap_or(languages[1])
+}
+
 pub(super) fn normalizer(kind: LearnedKind, steps: &[Normalization]) -> NormalizerWrapper {
     let mut normalizers = Vec::new();
     if steps.contains(&Normalization::Nfc) {

@@ -23,7 +23,12 @@ impl Reserved {
         ];
         let marked = added.get_added_tokens_decoder().iter();
         let marked = marked.filter(|(_, token)| token.special).map(|(&id, _)| id);
-        let ids: HashSet<u32> = named.into_iter().flatten().chain(marked).collect();
+        let ids: HashSet<u32> = named
+            .into_iter()
+            .flatten()
+            .chain(special.marker_ids())
+            .chain(marked)
+            .collect();
         // A Unigram vocabulary can hold a token twice, and then only the later one is marked.
         let repeats_one = |id| {
             let token = tokenizer.get_model().id_to_token(id);

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use blocks_manifest::{Init, Manifest, Role, Training};
 
 use super::Args;
-use crate::options::MOST_BATCH_TOKENS;
+use crate::options::{MOST_BATCH_TOKENS, TrainArgs};
 
 impl Args {
     /// Fills in each setting that the user left out.
@@ -15,7 +15,7 @@ impl Args {
             model.label()
         );
         self.il = self.il.or(model.intermediate);
-        let flags = &mut self.training;
+        let (typed, flags) = (self.training.clone(), &mut self.training);
         if flags.max_time.is_none() && flags.max_epochs.is_none() {
             let steps = model.training.as_ref().map_or(0, |run| run.steps);
             flags.max_steps.get_or_insert(steps);
@@ -48,6 +48,24 @@ impl Args {
                 (self.freeze, self.freeze_steps) = (run.frozen.clone(), run.frozen_steps);
             }
         }
+        if let Some(bridge) = &run.bridge {
+            ensure!(
+                self.bridge.is_wanted() || self.check,
+                "{} was trained with a dictionary, which a manifest does not hold\nhint: give it with `--dict FILE`",
+                model.label()
+            );
+            let has_budget = typed.max_time.is_some() || typed.max_epochs.is_some();
+            self.bridge.like = Some(TrainArgs {
+                max_steps: typed.max_steps.or((!has_budget).then_some(bridge.steps)),
+                learning_rate: typed.learning_rate.or(self
+                    .training
+                    .learning_rate
+                    .and(Some(bridge.learning_rate as f32))),
+                dropout: typed.dropout.or(Some(bridge.dropout as f32)),
+                batch_tokens: typed.batch_tokens.or(Some(bridge.batch_tokens)),
+                ..self.training.clone()
+            });
+        }
         Ok(())
     }
 }
@@ -58,11 +76,22 @@ fn out_of_range(run: &Training) -> Option<&'static str> {
         ("dropout", run.dropout),
         ("learning_rate", run.learning_rate),
     ];
-    let fractions = fractions.into_iter().chain(run.method.fractions());
+    let bridge = (run.bridge.iter()).flat_map(|it| {
+        [
+            ("bridge.dropout", it.dropout),
+            ("bridge.learning_rate", it.learning_rate),
+        ]
+    });
+    let fractions = fractions
+        .into_iter()
+        .chain(run.method.fractions())
+        .chain(bridge);
+    let is_batch = |tokens: usize| (1..=MOST_BATCH_TOKENS).contains(&(tokens as u64));
     let counts = [
+        ("batch_tokens", is_batch(run.batch_tokens)),
         (
-            "batch_tokens",
-            (1..=MOST_BATCH_TOKENS).contains(&(run.batch_tokens as u64)),
+            "bridge.batch_tokens",
+            run.bridge.iter().all(|it| is_batch(it.batch_tokens)),
         ),
         ("warmup_steps", run.warmup_steps != Some(0)),
         ("max_pairs", run.max_pairs != Some(0)),

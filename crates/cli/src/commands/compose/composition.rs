@@ -6,17 +6,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{self, Report};
-use blocks_manifest::{Init, Intermediate, Origin, check_name};
-use blocks_model::Blueprint;
-use blocks_text::{Batch, Dataset, Pair, Tokenizer};
-use blocks_train::Dev;
+use blocks_manifest::{Init, check_name};
+use blocks_text::Tokenizer;
 
 use super::Args;
+use super::bridge::BridgeText;
 use super::halves::{Half, assemble, check_unused_flags};
 use super::parts::Parts;
-use super::wanted::{Wanted, side_for};
+use super::stages::Stages;
+use super::wanted::{Wanted, side_for, side_of};
 use crate::data::{Bitext, Seen, text_hash};
-use crate::training::{Overwrite, Plan, Pretraining, Shape, Stage, Task};
+use crate::runs::TargetWords;
+use crate::training::{Overwrite, Plan, Pretraining, Stage, Task};
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -24,13 +25,13 @@ pub struct Composition {
     pub wanted: [Wanted; 2],
     pub tokenizers: [Tokenizer; 2],
     pub bitext: Bitext,
+    pub bridge_text: Option<BridgeText>,
+    pub target_words: TargetWords,
     pub text_hashes: BTreeMap<String, String>,
     pub is_sample: bool,
     pub overwrite: Overwrite,
     pub pretrainings: Vec<Pretraining>,
-    pub stage: Stage,
-    pub baseline: Option<Stage>,
-    pub plan: Plan,
+    pub stages: Stages,
     /// What is set aside for scoring the translator, before the baseline starts.
     pub scoring_time: Duration,
     /// What must be known wherever the scores are shown.
@@ -45,7 +46,7 @@ impl Composition {
         workspace: &Workspace,
         device: &Device,
         started: Instant,
-    ) -> Result<(Report, Option<Self>)> {
+    ) -> Result<(Report, Option<(Self, Plan)>)> {
         let (wanted, sources) = (&parts.wanted, &parts.sources);
         sources.announce();
         let (languages, request) = (parts.languages(), parts.request(args));
@@ -65,7 +66,23 @@ impl Composition {
         }
 
         let seen = Seen::by(workspace, wanted.iter().filter_map(Wanted::manifest))?;
-        let bitext = Bitext::read(&args.bitext, sources, languages, &seen)?;
+        let read = if args.bridge.is_wanted() {
+            Bitext::read_if_any
+        } else {
+            Bitext::read
+        };
+        let bitext = read(&args.bitext, sources, languages, &seen)?;
+        if bitext.train.is_empty() {
+            ensure!(
+                !args.baseline,
+                "`--baseline` trains on pairs, and there are none\nhint: pass `--train SOURCE TARGET`"
+            );
+            ui::warn(format_args!(
+                "there are no training pairs for {} in {}, so this will be a rough translator",
+                languages.join("-"),
+                workspace.display(&sources.dir)
+            ));
+        }
         let parents = || wanted.iter().filter(|half| half.takes_weights());
         let seen = Seen::by(workspace, parents().filter_map(Wanted::manifest))?;
         let leaks = [(&bitext.dev, "dev"), (&bitext.test, "test")];
@@ -86,9 +103,9 @@ impl Composition {
             let wanted = &wanted[at];
             // With `--like`, a half that had no parent is shaped as the original's.
             if let Some(found) = wanted.found.as_ref().or(parts.original.as_ref()) {
-                return Half::open(found, wanted.role);
+                return Half::open(found, wanted);
             } else if !wanted.takes_weights() {
-                return wanted.learn(workspace, args, &bitext);
+                return wanted.learn(workspace, args, (sources, &bitext));
             }
             // A model from a language into itself takes both halves of one run.
             if pretrainings
@@ -123,6 +140,7 @@ impl Composition {
         }
 
         let hashes = (wanted.iter().zip(["source", "target"]))
+            .filter(|_| !bitext.train.is_empty())
             .map(|(half, key)| (key.to_owned(), text_hash(half.text(&bitext.train))));
         let text_hashes = hashes.collect();
         let original = parts
@@ -133,28 +151,13 @@ impl Composition {
             ui::warn("these are not the pairs that the original was trained on");
         }
 
-        let (blueprint, tokenizers) = assemble(halves, args.origin(), args.layer());
-        let train = tokenize(&bitext.train, "training pairs", &tokenizers, &blueprint)?;
-        let data = (
-            Dataset::Parallel(train),
-            Dev {
-                pairs: tokenize(&bitext.dev, "dev pairs", &tokenizers, &blueprint)?,
-                scored_with: Some((tokenizers[1].clone(), args.scoring(languages[1]))),
-                prefers_low_loss: args.training.preset.method.keep_lowest_loss,
-            },
-        );
-        let baseline = baseline_name.map(|name| {
-            let shape = baseline_shape(blueprint.clone());
-            Stage::new(
-                Task::FromScratch,
-                &name,
-                shape,
-                data.clone(),
-                &args.training,
-                device,
-            )
-        });
-        let mut baseline = baseline.transpose()?;
+        let (blueprint, tokenizers) = assemble(halves, args, wanted);
+        let model = (&blueprint, &tokenizers);
+        let (bridge_text, target_words) = match args.bridge.is_wanted() {
+            true => BridgeText::read(&parts, args, workspace, &bitext, model)
+                .map(|(text, words)| (Some(text), words))?,
+            false => (None, TargetWords::new(&bitext.train, None)),
+        };
         let task = match parents().count() {
             _ if parents()
                 .filter_map(Wanted::manifest)
@@ -165,96 +168,54 @@ impl Composition {
             2 => Task::FineTuning,
             _ => Task::FromScratch,
         };
-        let shape = Shape {
-            blueprint,
-            origin: args.origin(),
-            frozen_parts: args.freeze.clone(),
-            frozen_steps: args.freeze_steps,
-        };
-        let mut stage = Stage::new(task, &name, shape, data, &args.training, device)?;
+        let names = (name.as_str(), baseline_name.as_deref());
+        let mut stages = Stages::new(
+            task,
+            names,
+            model,
+            (&bitext, bridge_text.as_ref()),
+            args,
+            device,
+        )?;
 
-        let translators = [&stage].into_iter().chain(&baseline);
-        let scoring_times =
-            Vec::from_iter(translators.map(|stage| scoring_time(stage, &bitext, args)));
+        let translators = [&stages.last].into_iter().chain(&stages.baseline);
+        let scoring_times = Vec::from_iter(
+            translators.map(|stage| scoring_time(stage, &bitext, &tokenizers[1], args)),
+        );
         let afterwards = scoring_times.iter().sum();
-        let stages = pretrainings.iter_mut().map(|run| &mut run.stage);
-        let stages = stages.chain([&mut stage]).chain(&mut baseline);
+        let all = pretrainings
+            .iter_mut()
+            .map(|run| &mut run.stage)
+            .chain(stages.in_order());
+        let plan = Plan::new(all.collect(), &args.training, device, started, afterwards)?;
         let composition = Self {
-            plan: Plan::new(
-                stages.collect(),
-                &args.training,
-                device,
-                started,
-                afterwards,
-            )?,
             is_sample: sources.is_sample,
             overwrite,
             wanted: parts.wanted,
             text_hashes,
             tokenizers,
             bitext,
+            bridge_text,
+            target_words,
             pretrainings,
-            stage,
-            baseline,
+            stages,
             scoring_time: scoring_times[0],
             caveats,
         };
-        Ok((report, Some(composition)))
+        Ok((report, Some((composition, plan))))
     }
 }
 
-/// The same stacks and vocabularies, with nothing between them.
-fn baseline_shape(mut blueprint: Blueprint) -> Shape {
-    let (origin, layer) = (Origin::from(Init::Rnd2rnd), Intermediate::None);
-    blueprint.decoder = origin.decoder(&blueprint.decoder, &blueprint.encoder, layer);
-    blueprint.intermediate = layer;
-    Shape::random(blueprint)
-}
-
-/// Leaves out the pairs that are too long: cutting them would teach the model to drop words.
-fn tokenize(
-    pairs: &[Pair],
-    what: &str,
-    tokenizers: &[Tokenizer; 2],
-    blueprint: &Blueprint,
-) -> Result<Batch> {
-    let (sources, targets): (Vec<_>, Vec<_>) = pairs
-        .iter()
-        .map(|pair| (pair.source.trim(), pair.target.trim()))
-        .unzip();
-    let encoded = tokenizers[0]
-        .encode_all(&sources)
-        .into_iter()
-        .zip(tokenizers[1].encode_all(&targets));
-    let limits = (blueprint.longest_source(), blueprint.longest_target());
-    let kept: Batch = encoded
-        .filter(|(source, target)| source.len() <= limits.0 && target.len() <= limits.1)
-        .collect();
-    let reason = format!("have a side of over {} tokens", limits.0.min(limits.1));
-    ensure!(
-        kept.targets.count() > 0,
-        "all the {what} {reason}\nhint: split them into sentences"
-    );
-    ui::left_out(pairs.len() - kept.targets.count(), what, &reason);
-    Ok(kept)
-}
-
 /// A generous guess at the search over the test set, and the pass over the dev set with wrong sources.
-fn scoring_time(stage: &Stage, bitext: &Bitext, args: &Args) -> Duration {
-    let bytes = |pairs: &[Pair]| {
-        pairs
-            .iter()
-            .map(|pair| pair.source.len() + pair.target.len())
-            .sum::<usize>() as f64
-    };
+fn scoring_time(stage: &Stage, bitext: &Bitext, target: &Tokenizer, args: &Args) -> Duration {
     let scored = if args.baseline && bitext.test.is_empty() {
         &bitext.dev
     } else {
         &bitext.test
     };
-    let passes = bytes(scored) * args.search().beam as f64 + bytes(&bitext.dev);
+    let references = target.encode_all(&side_of(scored, false));
+    let tokens: usize = references.iter().map(|tokens| tokens.len() + 1).sum();
+    let passes = tokens * args.search().beam + stage.dev.pairs.size();
     // A forward pass is a third of a step; search's small products run at about two thirds the speed.
-    stage
-        .step_time
-        .mul_f64(stage.steps_an_epoch() * passes / bytes(&bitext.train) / 2.0)
+    (stage.step_time).mul_f64(passes as f64 / stage.settings.tokens_a_step(&stage.data) / 2.0)
 }

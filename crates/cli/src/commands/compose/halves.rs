@@ -1,12 +1,13 @@
 //! Where each half of a translator comes from: a block, pre-training now, or random weights.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{Finding, Severity};
 use blocks_manifest::{
-    Intermediate, Origin, Role, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE, TOKENIZER_FILE,
+    Init, Part, Role, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE, TOKENIZER_FILE,
     same_language,
 };
 use blocks_model::Blueprint;
@@ -39,7 +40,39 @@ impl Wanted {
         Ok(())
     }
 
-    /// On its monolingual text, and on its side of the training pairs.
+    /// Those of `--mono`; failing that the recipe's; failing that those found by name.
+    pub fn monolingual_files(
+        &self,
+        workspace: &Workspace,
+        args: &Args,
+        sources: &Sources,
+    ) -> Result<Vec<PathBuf>> {
+        let mut files = args.mono.of(&self.language)?;
+        let recipe = Recipe::read(workspace, &self.language, &args.training.preset)?;
+        if files.is_empty() && sources.admit(workspace, &recipe.text) {
+            files = recipe.text;
+        }
+        if files.is_empty() {
+            files = sources.mono(&self.language)?;
+        }
+        Ok(files)
+    }
+
+    /// The lines of `files` and its side of the training pairs, without dev and test sentences.
+    pub fn all_text(
+        &self,
+        files: &[PathBuf],
+        sources: &Sources,
+        bitext: &Bitext,
+    ) -> Result<PretrainingText> {
+        let mut held_out = sources.held_out(&self.language)?;
+        held_out.extend(bitext.held_out());
+        let mut lines = read_text(files)?;
+        self.check_not_swapped(&lines, &bitext.train)?;
+        lines.extend(self.text(&bitext.train).into_iter().map(str::to_owned));
+        Ok(PretrainingText::new(lines, &held_out, sources.is_sample))
+    }
+
     pub fn prepare_pretraining(
         &self,
         workspace: &Workspace,
@@ -49,23 +82,18 @@ impl Wanted {
     ) -> Result<Pretraining> {
         let (language, role) = (&self.language, self.block_role());
         let recipe = Recipe::read(workspace, language, &args.training.preset)?;
-        let named = args
-            .mono()?
-            .into_iter()
-            .filter(|(of, _)| same_language(of, language));
-        let mut files: Vec<PathBuf> = named.map(|(_, file)| file.to_owned()).collect();
-        if files.is_empty() && sources.admit(workspace, &recipe.text) {
-            files.clone_from(&recipe.text);
-        }
-        if files.is_empty() {
-            files = sources.mono(language)?;
-        }
-        let shown = files.iter().map(|file| workspace.display(file) + " and ");
+        let files = self.monolingual_files(workspace, args, sources)?;
+        let mut shown = Vec::from_iter(files.iter().map(|file| workspace.display(file)));
+        shown.extend((!bitext.train.is_empty()).then(|| "the training pairs".to_owned()));
+        ensure!(
+            !shown.is_empty(),
+            "`{language}` has no block, and no text to pre-train one on\nhint: pass `--mono {language} FILE`"
+        );
         ui::status(
             "Missing",
             format_args!(
-                "{language}-{role}: it will be pre-trained on {}the training pairs",
-                shown.collect::<String>()
+                "{language}-{role}: it will be pre-trained on {}",
+                shown.join(" and ")
             ),
         );
         if files.is_empty() {
@@ -73,25 +101,35 @@ impl Wanted {
                 "more text makes a better block: pass `--mono {language} FILE`"
             ));
         }
-        let mut held_out = sources.held_out(language)?;
-        held_out.extend(bitext.held_out());
-        let mut lines = read_text(&files)?;
-        self.check_not_swapped(&lines, &bitext.train)?;
-        lines.extend(self.text(&bitext.train).into_iter().map(str::to_owned));
-        let text = PretrainingText::new(lines, &held_out, sources.is_sample);
+        let text = self.all_text(&files, sources, bitext)?;
         Pretraining::prepare(language, recipe, text, &args.training, device)
     }
 
-    /// A half for random weights, with a vocabulary from the training pairs.
-    pub fn learn(&self, workspace: &Workspace, args: &Args, bitext: &Bitext) -> Result<Half> {
+    /// A half for random weights, with a vocabulary from the training pairs, or from the bridge's text.
+    pub fn learn(
+        &self,
+        workspace: &Workspace,
+        args: &Args,
+        (sources, bitext): (&Sources, &Bitext),
+    ) -> Result<Half> {
         let training = &args.training;
         let recipe = Recipe::read(workspace, &self.language, &training.preset)?;
-        let lines: Vec<String> = self
-            .text(&bitext.train)
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
-        let tokenizer = recipe.learn_tokenizer(&self.language, training, &lines)?;
+        let lines = match args.bridge.is_wanted() {
+            true => {
+                self.all_text(
+                    &self.monolingual_files(workspace, args, sources)?,
+                    sources,
+                    bitext,
+                )?
+                .lines
+            }
+            false => self
+                .text(&bitext.train)
+                .into_iter()
+                .map(str::to_owned)
+                .collect(),
+        };
+        let tokenizer = recipe.learn_tokenizer(&[&self.language], training, &lines)?;
         Ok(Half {
             side: recipe.side(
                 &self.language,
@@ -106,7 +144,10 @@ impl Wanted {
     /// A finding, if the block's vocabulary suits the training pairs badly.
     pub fn judge_vocabulary(&self, half: &Half, pairs: &[Pair]) -> Option<Finding> {
         const ENOUGH_LINES: usize = 2000;
-        let (label, language) = (self.manifest()?.label(), &self.language);
+        let (label, language) = (
+            self.manifest().filter(|_| !pairs.is_empty())?.label(),
+            &self.language,
+        );
         let lines = self
             .text(pairs)
             .into_iter()
@@ -133,8 +174,11 @@ pub struct Half {
 
 impl Half {
     /// Checks the files of a block that is here, since hours of training may rest on them.
-    pub fn open(found: &Found, half: Role) -> Result<Self> {
-        let side = side_for(found.manifest(), half).clone();
+    pub fn open(found: &Found, wanted: &Wanted) -> Result<Self> {
+        let mut side = side_for(found.manifest(), wanted.role).clone();
+        if side.pair.iter().flatten().any(|it| *it == wanted.language) {
+            side.language.clone_from(&wanted.language);
+        }
         let tokenizer = match found {
             Found::Here(Resolved { block, .. }) => {
                 block.verify()?;
@@ -149,42 +193,68 @@ impl Half {
 
 pub fn assemble(
     [source, target]: [Half; 2],
-    origin: Origin,
-    layer: Intermediate,
+    args: &Args,
+    wanted: &[Wanted; 2],
 ) -> (Blueprint, [Tokenizer; 2]) {
+    let (origin, layer) = (args.origin(), args.layer());
     let mut blueprint = Blueprint {
         decoder: origin.decoder(&target.side, &source.side, layer),
         encoder: source.side,
         intermediate: layer,
     };
+    let shares = blueprint.decoder.shares_embeddings()
+        && blueprint.decoder.can_share_embeddings(&blueprint.encoder)
+        && start_and_train_alike(args, wanted);
+    blueprint.decoder.share_embeddings(shares);
     blueprint.encoder.vocabulary.file = SOURCE_TOKENIZER_FILE.to_owned();
     blueprint.decoder.vocabulary.file = TARGET_TOKENIZER_FILE.to_owned();
     (blueprint, [source.tokenizer, target.tokenizer])
 }
 
+/// Whether the two halves' embeddings would, so that one table can serve both.
+fn start_and_train_alike(args: &Args, wanted: &[Wanted; 2]) -> bool {
+    let freezes_a_half = args
+        .freeze
+        .iter()
+        .any(|part| matches!(part, Part::Encoder | Part::Decoder));
+    match (args.init(), wanted.each_ref().map(Wanted::manifest)) {
+        (Init::Rnd2rnd, _) => true,
+        (Init::Enc2dec, [Some(encoder), Some(decoder)]) => {
+            encoder.is_twin_of(decoder) && !freezes_a_half
+        }
+        _ => false,
+    }
+}
+
 /// Refuses `--mono` text of a third language, and warns of flags that existing blocks override.
 pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
-    for (language, file) in args.mono()? {
-        let mut halves = wanted
+    args.mono
+        .check(wanted.each_ref().map(|half| half.language.as_str()))?;
+    // The bridge reads the text of both languages.
+    for language in BTreeSet::from_iter(
+        wanted
             .iter()
-            .filter(|half| same_language(&half.language, &language))
-            .peekable();
-        let [source, target] = wanted.each_ref().map(|half| &half.language);
-        ensure!(
-            halves.peek().is_some(),
-            "`--mono {language}` names neither `{source}` nor `{target}`"
-        );
-        if !halves.clone().any(Wanted::takes_weights) {
-            ui::warn(format_args!(
-                "{} is not used: `--init {}` never pre-trains `{language}`",
-                file.display(),
-                args.init()
-            ));
-        } else if halves.all(|half| half.found.is_some()) {
-            ui::warn(format_args!(
-                "{0} is not read, since `{language}` already has a block; `blocks pretrain {language} --text {0}` makes a new one",
-                file.display()
-            ));
+            .filter(|_| !args.bridge.is_wanted())
+            .map(|half| &half.language),
+    ) {
+        let halves = || {
+            wanted
+                .iter()
+                .filter(|half| same_language(&half.language, language))
+        };
+        for file in args.mono.of(language)? {
+            if !halves().any(Wanted::takes_weights) {
+                ui::warn(format_args!(
+                    "{} is not used: `--init {}` never pre-trains `{language}`",
+                    file.display(),
+                    args.init()
+                ));
+            } else if halves().all(|half| half.found.is_some()) {
+                ui::warn(format_args!(
+                    "{0} is not read, since `{language}` already has a block; `blocks pretrain {language} --text {0}` makes a new one",
+                    file.display()
+                ));
+            }
         }
     }
     if args.random_cross_attention && !args.origin().random_cross_attention {

@@ -7,6 +7,7 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use blocks_dictionary::files_of;
 use blocks_manifest::{FileRecord, Role, sha256_hex};
 use blocks_text::{Corpus, score};
 use serde_json::{Value, json};
@@ -27,7 +28,7 @@ pub struct Inputs {
     /// The hashes of the files of its training, dev and test sets.
     pub texts: Vec<Vec<String>>,
     pub scoring: score::Options,
-    /// The content of its blocks, text and preset, wherever they lie.
+    /// The content of its blocks, text, dictionaries and preset, wherever they lie.
     pub identity: Value,
 }
 
@@ -41,7 +42,7 @@ impl Inputs {
 #[derive(Default)]
 pub struct Survey {
     files: HashMap<PathBuf, String>,
-    /// By reference, role and use of the sample.
+    /// By reference, role, direction and use of the sample.
     halves: HashMap<String, Wanted>,
     presets: HashMap<Option<String>, Preset>,
 }
@@ -85,9 +86,19 @@ impl Survey {
         ] {
             texts.push(self.hashes(set.iter().flat_map(Corpus::paths))?);
         }
+        let mut all_texts = texts.clone();
+        if args.bridge.is_wanted() {
+            all_texts.push(self.hashes(files_of(&args.bridge.dict)?)?);
+            for half in [Role::Encoder, Role::Decoder] {
+                let files = self
+                    .wanted(args, half, &sources, workspace)?
+                    .monolingual_files(workspace, args, &sources)?;
+                all_texts.push(self.hashes(files)?);
+            }
+        }
         let preset = self.preset(args.training.preset_name.clone(), workspace)?;
         Ok(Inputs {
-            identity: json!([languages, halves, texts, preset.keys]),
+            identity: json!([languages, halves, all_texts, preset.keys]),
             scoring: args.scoring.or(preset).options(Some(target)),
             languages,
             blocks,
@@ -122,9 +133,14 @@ impl Survey {
         workspace: &Workspace,
     ) -> Result<&Wanted> {
         let (init, text) = (args.init(), args.reference(half));
-        let key = format!("{text} {} {}", init.block_role(half), sources.is_sample);
+        let key = format!(
+            "{text} {half} {} {} {}",
+            init.block_role(half),
+            args.reverse,
+            sources.is_sample
+        );
         remembered(&mut self.halves, key, |_| {
-            Wanted::resolve(workspace, text, half, init, sources)
+            Wanted::resolve(workspace, args, half, sources)
         })
     }
 

@@ -27,9 +27,9 @@ pub fn run(
     let destination = Destination::claim(workspace, &name, Overwrite::new(&args.training, false))?;
     let open = |at: usize| {
         let half = &parts.wanted[at];
-        Half::open(half.found.as_ref().expect("both are blocks"), half.role)
+        Half::open(half.found.as_ref().expect("both are blocks"), half)
     };
-    let (blueprint, tokenizers) = assemble([open(0)?, open(1)?], args.origin(), args.layer());
+    let (blueprint, tokenizers) = assemble([open(0)?, open(1)?], args, &parts.wanted);
     let parents = Parents::fetch(&parts.wanted, workspace)?;
     let manifest = Manifest {
         license: args.training.license.clone(),

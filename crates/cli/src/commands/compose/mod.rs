@@ -1,6 +1,7 @@
 //! `blocks compose`: an encoder and a decoder, joined and fine-tuned into a translator.
 
 mod again;
+mod bridge;
 mod composition;
 mod halves;
 mod inputs;
@@ -9,22 +10,23 @@ mod parents;
 mod parts;
 mod results;
 mod run;
+mod stages;
 mod wanted;
 
-use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use blocks_manifest::fit::Report;
-use blocks_manifest::{Init, Intermediate, Origin, Part, Role, check_name, parse_language};
-use blocks_model::SearchSettings;
+use blocks_manifest::{Init, Intermediate, Origin, Part, Role, check_name};
+use blocks_model::{Blueprint, SearchSettings};
 use blocks_text::score;
 use serde_json::json;
 
+use self::bridge::BridgeArgs;
 use self::composition::Composition;
 pub use self::inputs::{Inputs, Survey};
 use self::parts::Parts;
-use crate::data::{BitextArgs, Sources};
+use crate::data::{BitextArgs, MonoArgs, Sources};
 use crate::options::{DeviceArgs, ScoreArgs, SearchArgs, TrainArgs, choice, some_steps};
 use crate::training::Plan;
 use crate::workspace::Workspace;
@@ -38,6 +40,9 @@ pub struct Args {
     /// The decoder, likewise
     #[arg(long, value_name = "REF", required_unless_present = "like")]
     tgt: Option<String>,
+    /// With a pair's joint blocks, A+B: translate B into A
+    #[arg(long, conflicts_with = "like")]
+    reverse: bool,
     /// Take this translator's exact parents, its layer and its settings
     #[arg(long, value_name = "MODEL", conflicts_with_all = ["src", "tgt", "preset_name"])]
     like: Option<String>,
@@ -70,9 +75,10 @@ pub struct Args {
     check: bool,
     #[command(flatten)]
     pub bitext: BitextArgs,
-    /// Text to pre-train a language that has no block yet; repeatable
-    #[arg(long, num_args = 2, value_names = ["LANG", "FILE"])]
-    mono: Vec<PathBuf>,
+    #[command(flatten)]
+    mono: MonoArgs,
+    #[command(flatten)]
+    bridge: BridgeArgs,
     #[command(flatten)]
     training: TrainArgs,
     #[command(flatten)]
@@ -132,11 +138,7 @@ impl Args {
     }
 
     fn sources(&self, workspace: &Workspace) -> Result<Sources> {
-        let mono = self.mono()?;
-        let files = self
-            .bitext
-            .files()
-            .chain(mono.iter().map(|(_, file)| *file));
+        let files = self.bitext.files().chain(self.mono.files());
         Sources::choose(
             workspace,
             self.bitext.data.as_deref(),
@@ -154,13 +156,10 @@ impl Args {
             .options(Some(target_language))
     }
 
-    /// Each `--mono`, as a language and a file.
-    fn mono(&self) -> Result<Vec<(String, &Path)>> {
-        let mut texts = Vec::new();
-        for [language, file] in self.mono.as_chunks().0 {
-            texts.push((parse_language(&language.to_string_lossy())?, file.as_path()));
-        }
-        Ok(texts)
+    /// The most tokens that a source and a target have in training.
+    fn longest(&self, blueprint: &Blueprint) -> [usize; 2] {
+        let most = (self.training.preset.method.longest_sentence).map_or(usize::MAX, usize::from);
+        [blueprint.longest_source(), blueprint.longest_target()].map(|limit| limit.min(most))
     }
 
     fn name(&self, [source, target]: [&str; 2]) -> Result<String> {
@@ -203,12 +202,14 @@ pub fn run(mut args: Args, global: &Global) -> Result<()> {
     }
     let (report, composition) = Composition::prepare(parts, &args, &workspace, &device, started)?;
     match composition {
-        Some(composition) if !args.dry_run => {
+        Some((composition, plan)) if !args.dry_run => {
             results::print_findings(&report);
-            ui::status("Plan", &composition.plan);
-            composition.run(&args, &workspace, &device)?.print(global)
+            ui::status("Plan", &plan);
+            composition
+                .run(plan, &args, &workspace, &device)?
+                .print(global)
         }
-        other => rehearse(report, other.as_ref().map(|it| &it.plan), &args, global),
+        other => rehearse(report, other.as_ref().map(|(_, plan)| plan), &args, global),
     }
 }
 

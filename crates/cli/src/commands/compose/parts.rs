@@ -44,16 +44,19 @@ impl Parts {
         let half = |role| -> Result<Wanted> {
             let wanted = match &original {
                 Some(model) => Wanted::as_in(workspace, model, role, args.init())?,
-                None => {
-                    Wanted::resolve(workspace, args.reference(role), role, args.init(), &sources)?
-                }
+                None => Wanted::resolve(workspace, args, role, &sources)?,
             };
             wanted.announce();
             wanted.mention_passed_over(workspace)?;
             Ok(wanted)
         };
+        let wanted = [half(Role::Encoder)?, half(Role::Decoder)?];
+        ensure!(
+            !args.reverse || wanted.iter().any(Wanted::is_joint),
+            "`--reverse` is for a pair's joint blocks, and neither half is one\nhint: swap `--src` and `--tgt`"
+        );
         Ok(Self {
-            wanted: [half(Role::Encoder)?, half(Role::Decoder)?],
+            wanted,
             sources,
             original,
         })
@@ -87,6 +90,7 @@ impl Parts {
         Ok(args.training.max_steps == Some(0)
             && args.origin() == Init::Enc2dec.into()
             && !args.baseline
+            && !args.bridge.is_wanted()
             && self.wanted.iter().all(is_real)
             && !names_text
             && (self.sources.is_sample

@@ -18,6 +18,8 @@ use crate::{Global, ui};
 pub struct Results {
     pub name: String,
     pub sample: bool,
+    /// Whether it has seen no bitext.
+    pub rough: bool,
     pub parents: Vec<Parent>,
     #[serde(flatten)]
     pub training: Summary,
@@ -28,6 +30,11 @@ pub struct Results {
     pub examples: Vec<Example>,
     /// By language, for the blocks that were made on the way.
     pub pretraining: BTreeMap<String, Summary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bridge: Option<Summary>,
+    /// By language, the percentage of running words that the dictionary has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<BTreeMap<String, f64>>,
     /// The folder of its metrics.
     pub logs: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -129,6 +136,12 @@ impl Results {
                 "that score is on the synthetic sample; pass `--train SOURCE TARGET` for a real translator",
             ),
             _ => {}
+        }
+        if self.rough {
+            ui::note(format_args!(
+                "{} is a rough translator: it has learned from a dictionary, and from no bitext; even a few hundred pairs in `--train SOURCE TARGET` help",
+                self.name
+            ));
         }
         ui::status(
             "Logged",

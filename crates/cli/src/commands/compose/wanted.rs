@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use blocks_manifest::{Init, Manifest, Role, Side, same_language};
 use blocks_text::Pair;
 
+use super::Args;
 use crate::data::Sources;
-use crate::reference::Reference;
+use crate::reference::{Reference, languages_of};
 use crate::resolve::{Found, listing};
 use crate::ui;
 use crate::workspace::Workspace;
@@ -26,11 +27,15 @@ pub struct Wanted {
 impl Wanted {
     pub fn resolve(
         workspace: &Workspace,
-        text: &str,
+        args: &Args,
         role: Role,
-        init: Init,
         sources: &Sources,
     ) -> Result<Self> {
+        let (text, init) = (args.reference(role), args.init());
+        let text = &match languages_of(text).as_deref() {
+            Ok([first, second]) => format!("{first}+{second}-{}", init.block_role(role)),
+            _ => text.to_owned(),
+        };
         // Where there is a translator `it-de`, that is not Italian as spoken in Germany.
         let reference = match text.contains('-') && workspace.has_real_block(text)? {
             true => Reference::of_block(text)?,
@@ -39,7 +44,12 @@ impl Wanted {
         let found = workspace.resolve(&reference, init.block_role(role), sources.is_sample)?;
         let language = match (reference, &found) {
             (Reference::Language(language), _) => language,
-            (_, Some(found)) => side_for(found.manifest(), role).language.clone(),
+            (_, Some(found)) => match side_for(found.manifest(), role) {
+                Side {
+                    pair: Some(pair), ..
+                } => pair[usize::from((role == Role::Decoder) != args.reverse)].clone(),
+                side => side.language.clone(),
+            },
             (_, None) => unreachable!("only a language resolves to no block"),
         };
         Ok(Self {
@@ -73,6 +83,11 @@ impl Wanted {
 
     pub fn manifest(&self) -> Option<&Manifest> {
         self.found.as_ref().map(Found::manifest)
+    }
+
+    pub fn is_joint(&self) -> bool {
+        self.manifest()
+            .is_some_and(|block| side_for(block, self.role).pair.is_some())
     }
 
     pub fn block_role(&self) -> Role {

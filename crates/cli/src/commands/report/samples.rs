@@ -45,7 +45,7 @@ pub fn samples(
         let longest = LONGEST.min(model.blueprint().longest_target());
         let fits = tokens.len().max(translation.tokens.len()) <= longest;
         let maps = fits
-            .then(|| model.attention_maps((tokens, &translation.tokens)))
+            .then(|| model.attention_maps(blocks_model::Example::new(tokens, &translation.tokens)))
             .transpose()?;
         let lines = [
             ("Source", Some(examples[number].source.clone())),

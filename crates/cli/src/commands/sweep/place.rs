@@ -56,7 +56,7 @@ impl<'a> Place<'a> {
             );
             flags.with_each("dict", dictionaries)
         } else {
-            flags.without(&["bridge-share"])
+            flags.without(&["bridge-share", "bridge-steps"])
         };
         // The command line's seed is the table's already.
         Ok((flags.under(&overrides.clone().without(&["seed"])), joint))

@@ -1,0 +1,96 @@
+//! The text of `blocks pretrain A+B`.
+
+use anyhow::{Result, ensure};
+use blocks_dictionary::JointText;
+use blocks_manifest::{check_name, parse_language};
+
+use super::Args;
+use crate::data::{Bitext, Seen, Sources, dev_share, pair_fingerprints};
+use crate::recipe::{Objective, Recipe};
+use crate::training::{PretrainingText, read_text};
+use crate::ui;
+use crate::workspace::Workspace;
+
+pub fn sources(
+    workspace: &Workspace,
+    args: &Args,
+    recipe: &Recipe,
+    languages: [&str; 2],
+) -> Result<Sources> {
+    ensure!(
+        args.text.is_empty() && recipe.text.is_empty(),
+        "`--text` and a recipe's `text` do not say which of the two languages a file is in\nhint: pass `--mono {} FILE`",
+        languages[0]
+    );
+    if let Some(stem) = &args.joint.name {
+        check_name(&format!("{stem}-encoder"))?;
+        ensure!(
+            !stem.contains('/') && parse_language(stem).is_err(),
+            "a pair's blocks cannot be named `{stem}`\nhint: choose a name that has no `/` and is not a language's tag, such as `{}-{stem}`",
+            languages.join("+")
+        );
+    }
+    args.mono.check(languages)?;
+    let files = Vec::from_iter(args.bitext.files().chain(args.mono.files()));
+    Sources::choose(workspace, args.bitext.data.as_deref(), &files)
+}
+
+/// What to train on, and the dev set. As in the paper, that is the two sides of the training
+/// pairs. Text that is only found by name serves where there are none.
+pub fn read(
+    args: &Args,
+    sources: &Sources,
+    languages: [&str; 2],
+    objective: Objective,
+) -> Result<[JointText; 2]> {
+    let bitext = Bitext::read_if_any(&args.bitext, sources, languages, &Seen::default())?;
+    let has_pairs = !bitext.train.is_empty();
+    ensure!(
+        has_pairs || objective != Objective::Tlm,
+        "the objective `tlm` needs training pairs, and there are none in {}\nhint: pass `--train SOURCE TARGET`",
+        sources.describe()
+    );
+    let mut held_out = bitext.held_out();
+    for language in languages {
+        held_out.extend(args.held_out(sources, language)?);
+    }
+    let pairs = bitext.train.iter().zip(pair_fingerprints(&bitext.train));
+    let kept = pairs.filter(|(_, sides)| !sides.iter().any(|side| held_out.contains(side)));
+    let mut text = JointText {
+        pairs: kept.map(|(pair, _)| pair.clone()).collect(),
+        ..JointText::default()
+    };
+    ui::left_out(
+        bitext.train.len() - text.pairs.len(),
+        "training pairs",
+        "are to be kept out",
+    );
+    let mut dev = JointText {
+        pairs: bitext.dev,
+        ..JointText::default()
+    };
+
+    for (side, language) in languages.into_iter().enumerate() {
+        let (mut files, found) = (args.mono.of(language)?, sources.mono(language)?);
+        match (files.is_empty(), found.first()) {
+            (true, Some(file)) if has_pairs => ui::note(format_args!(
+                "only the training pairs are used for `{language}`; `--mono {language} {}` adds more text",
+                file.display()
+            )),
+            (true, _) => files = found,
+            _ => {}
+        }
+        let mut lines =
+            PretrainingText::new(read_text(&files)?, &held_out, sources.is_sample).lines;
+        ensure!(
+            !text.pairs.is_empty() || lines.len() > 1,
+            "no text for `{language}` in {}\nhint: pass `--train SOURCE TARGET`, or `--mono LANG FILE` for each language",
+            sources.describe()
+        );
+        if dev.pairs.is_empty() {
+            dev.monolingual[side] = lines.split_off(lines.len() - dev_share(lines.len()));
+        }
+        text.monolingual[side] = lines;
+    }
+    Ok([text, dev])
+}

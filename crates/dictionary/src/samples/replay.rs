@@ -1,0 +1,27 @@
+//! A bitext with some of the bridge's samples among its pairs.
+
+use std::sync::Arc;
+
+use blocks_text::{Batch, Random, Sample, Sampler};
+use rand::Rng;
+
+use super::Bridge;
+
+/// Fine-tuning on the pairs alone would unlearn the words that they lack.
+pub struct Replay {
+    pub pairs: Batch,
+    pub bridge: Arc<Bridge>,
+}
+
+impl Sampler for Replay {
+    fn count(&self) -> usize {
+        self.pairs.count() + (self.pairs.count() as f64 * super::knob("REPLAY", 0.5)) as usize
+    }
+
+    fn sample(&self, at: usize, random: &mut Random) -> Sample {
+        match at < self.pairs.count() {
+            true => self.pairs.sample(at, random),
+            false => (self.bridge).sample(random.random_range(0..self.bridge.count()), random),
+        }
+    }
+}
