@@ -116,6 +116,27 @@ fn embeddings_stay_shared_only_between_halves_that_start_and_train_alike() {
 }
 
 #[test]
+fn the_wrong_direction_is_refused() {
+    let sandbox = with_dictionary();
+    sandbox.ok(&format!("{PRETRAIN} --max-steps 0"));
+    sandbox.write("a.txt", lines(0, 0..600));
+    sandbox.write("b.txt", lines(1, 0..600));
+    for flags in ["--train b.txt a.txt", "--train a.txt b.txt --reverse"] {
+        assert_contains(
+            &sandbox.fail(&format!("{COMPOSE} {flags}")),
+            "learned as its other language",
+        );
+    }
+    sandbox.ok(&format!(
+        "{COMPOSE} --train b.txt a.txt --reverse --dry-run"
+    ));
+    assert_contains(
+        &sandbox.fail("compose --src it+de --tgt de --reverse"),
+        "`de` into itself",
+    );
+}
+
+#[test]
 fn monolingual_text_is_enough_and_dev_and_test_sentences_stay_out() {
     let sandbox = Sandbox::new();
     sandbox.write_dictionary("words.txt", 8);
@@ -136,6 +157,12 @@ fn monolingual_text_is_enough_and_dev_and_test_sentences_stay_out() {
 fn the_preset_has_the_papers_shape_and_settings() {
     let sandbox = with_dictionary();
     sandbox.ok(&format!("{PRETRAIN} --preset bdlm --max-steps 3"));
+    assert!(
+        !sandbox
+            .ok(&format!("{COMPOSE} --preset bdlm --dry-run"))
+            .stderr
+            .contains("warning")
+    );
     let run = sandbox.json(&format!(
         "{COMPOSE} --preset bdlm --max-epochs 1 --max-pairs 64"
     ));

@@ -68,7 +68,9 @@ impl Coverage {
         let most_facts = texts.iter().map(|text| text.facts).max().unwrap_or(0);
         let cause = if most_facts == 0 {
             let sources = match information {
-                Information::Translation => "a word list, CC-CEDICT or FreeDict",
+                Information::Translation => {
+                    "a word list, CC-CEDICT, FreeDict, or the wordnets of both languages"
+                }
                 Information::Entity => "WordNet, CC-CEDICT or a gettext catalogue of names",
                 _ => "WordNet, or the Open Multilingual Wordnet with it",
             };
@@ -84,8 +86,8 @@ impl Coverage {
                 "it has only {most_facts} such entries, and the text hardly uses them\nhint: check its languages, or add a general dictionary with another `--dict`"
             )
         } else {
-            "its headwords are most likely in another language or script than the text\n\
-             hint: check the languages of both, and which text was given for which language"
+            "most likely its headwords are in another language or script than the text, or are all names or rare terms\n\
+             hint: check the languages of both and the columns of a table, or add a general dictionary"
                 .to_owned()
         };
         Err(Error::NoCoverage {

@@ -31,6 +31,8 @@ pub struct Source {
     pub entries: usize,
     /// Whether it translates from the pair's second language into the first.
     pub is_turned: bool,
+    /// Whether the text shows it to be the other way round than its name says.
+    pub belies_name: bool,
 }
 
 pub(crate) struct File {
@@ -73,6 +75,7 @@ impl Dictionary {
                 format,
                 entries,
                 facts,
+                belies_name,
                 ..
             } = file.contents;
             let translates =
@@ -83,6 +86,7 @@ impl Dictionary {
                 format,
                 entries,
                 is_turned,
+                belies_name,
             });
             parts.extend([(facts, file.placement), (join, Placement::STRAIGHT)]);
         }

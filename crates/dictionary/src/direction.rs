@@ -4,6 +4,8 @@ use std::path::Path;
 
 use blocks_text::{Usage, fold, plain_name};
 
+use foldhash::HashSet;
+
 use crate::facts::Facts;
 use crate::formats::Contents;
 use crate::language::{likeness, normal_tag, pairs_in};
@@ -77,17 +79,59 @@ impl<'a> Pair<'a> {
             .map(|tags| tags.map(Some));
         let named = named.map(|tags| (self.place_stated(&tags), tags));
         let is_turned = match named.max_by_key(|(placement, _)| placement.fits == [true; 2]) {
-            Some((placement, _)) if placement.fits == [true; 2] => placement.is_turned,
+            Some((placement, _)) if placement.fits == [true; 2] => {
+                contents.belies_name = evidence.is_turned() == Some(!placement.is_turned);
+                placement.is_turned
+            }
             Some((placement, tags)) if !evidence.shows_both_languages() => {
                 (contents.languages, contents.is_named_only) = (tags, true);
                 return placement;
             }
-            _ => false,
+            _ => {
+                if let Some(side) =
+                    self.missing_side(&contents.facts, evidence.is_turned() == Some(true))
+                {
+                    contents.misses = Some(self.given[side].to_owned());
+                    return Placement {
+                        is_turned: false,
+                        fits: [false; 2],
+                    };
+                }
+                false
+            }
         };
         Placement {
             is_turned: evidence.is_turned().unwrap_or(is_turned),
             fits: [true; 2],
         }
+    }
+
+    /// The side whose common words a file lacks, while it has many of the other's.
+    fn missing_side(&self, facts: &Facts, is_turned: bool) -> Option<usize> {
+        const ENOUGH: usize = 50;
+        let found = [0, 1].map(|side| {
+            let usage = self.usage[side];
+            // Short words are shared by chance, as English and German share `was` and `die`.
+            let common = usage
+                .counts()
+                .filter(|&(word, count)| word.len() > 3 && count * 10_000 > usage.total());
+            let mut missing = HashSet::from_iter(common.map(|(word, _)| word));
+            let (all, entries) = (
+                missing.len(),
+                facts.of(side ^ usize::from(is_turned), Information::Translation),
+            );
+            for (word, translation) in entries.map(|(word, translation)| (fold(word), translation))
+            {
+                if missing.contains(word.as_str()) && word != fold(translation) {
+                    missing.remove(word.as_str());
+                }
+            }
+            (all - missing.len(), all)
+        });
+        (0..2).find(|&side| {
+            let ((own, of_own), (other, of_other)) = (found[side], found[1 - side]);
+            other.min(of_own) >= ENOUGH && 5 * own * of_other < other * of_own
+        })
     }
 
     fn place_stated(&self, languages: &[Option<String>; 2]) -> Placement {
@@ -104,6 +148,12 @@ impl<'a> Pair<'a> {
     }
 
     pub fn other_languages(&self, path: &Path, contents: &Contents) -> Error {
+        if let Some(language) = contents.misses.clone() {
+            return Error::OneLanguage {
+                path: path.to_owned(),
+                language,
+            };
+        }
         let found: Vec<&str> = contents
             .languages
             .iter()

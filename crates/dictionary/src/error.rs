@@ -17,6 +17,15 @@ pub enum Error {
     )]
     NoFiles(PathBuf),
 
+    #[error("{0} is a spreadsheet or a zip archive\nhint: save it as CSV in UTF-8, or unpack it")]
+    Zip(PathBuf),
+
+    #[error(
+        "{path} has the common words of one language here, and hardly any of `{language}`\n\
+         hint: check its languages and its columns; if they are right, name them in a header or in the file's name"
+    )]
+    OneLanguage { path: PathBuf, language: String },
+
     #[error("{0} has no entries\nhint: put a word, a tab and its translation on each line")]
     NoEntries(PathBuf),
 

@@ -96,11 +96,24 @@ fn directions(blocks: &[Manifest]) -> Vec<Direction> {
     directions.into_values().collect()
 }
 
-/// One block a language: a real one before the sample's, then the one that `--src LANG` takes.
+/// One block a language: a real one before the sample's, then the one that `--src LANG` takes,
+/// then the one that `--src A+B` does.
 fn by_language(blocks: &[Manifest], role: Role) -> BTreeMap<String, String> {
     let mut blocks: Vec<_> = blocks.iter().filter(|it| it.role == role).collect();
     let language = |block: &Manifest| block.languages().remove(0);
-    blocks.sort_by_cached_key(|it| (!it.sample, it.name == format!("{}-{role}", language(it))));
+    let pair = |block: &Manifest| {
+        block
+            .sides()
+            .find_map(|(_, side)| Some(side.pair.as_ref()?.join("+")))
+    };
+    blocks.sort_by_cached_key(|it| {
+        let is_named = |stem: String| it.name == format!("{stem}-{role}");
+        (
+            !it.sample,
+            is_named(language(it)),
+            pair(it).is_some_and(is_named),
+        )
+    });
     blocks.iter().map(|it| (language(it), it.label())).collect()
 }
 

@@ -26,6 +26,11 @@ pub fn read_dictionary(
             "Read",
             format_args!("{path}: {}, {entries} entries{turned}", source.format),
         );
+        if source.belies_name {
+            ui::warn(format_args!(
+                "by the text, the columns of {path} are the other way round than its name says; check that each text is in the language that it was given for"
+            ));
+        }
     }
     Ok(dictionary)
 }

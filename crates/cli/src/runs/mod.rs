@@ -122,8 +122,13 @@ impl Run {
         read_json_lines(&self.dir.join(metrics::FILE))
     }
 
+    /// None, if it had no dev or test pairs.
     pub fn translations(&self) -> Result<Vec<Example>> {
-        read_json_lines(&self.dir.join(TRANSLATIONS_FILE))
+        let path = self.dir.join(TRANSLATIONS_FILE);
+        match self.record.scored.is_some() || path.exists() {
+            true => read_json_lines(&path),
+            false => Ok(Vec::new()),
+        }
     }
 
     /// `None` if it scored nothing.

@@ -142,7 +142,7 @@ impl Pretraining {
         for (set, count) in [("training", samples.count()), ("dev", dev.count())] {
             ensure!(
                 count > 0,
-                "no {set} sentence has a word for the objective to take, and at most {longest_sentence} tokens\nhint: give more text with one sentence a line, or a larger dictionary"
+                "no {set} sentence has a word for the objective to take, and at most {longest_sentence} tokens\nhint: give more {set} text with one sentence a line, or a larger dictionary"
             );
         }
         let dev = Dev {

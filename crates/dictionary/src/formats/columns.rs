@@ -1,6 +1,7 @@
 //! What each column of a table holds: as its header says, or as its first rows suggest.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::gloss::without_brackets;
 use super::rows::{Row, filled};
@@ -53,6 +54,15 @@ impl Columns {
                 None => {}
             }
         }
+        // Beside `word`, `source` says where an entry was found.
+        if words
+            .iter()
+            .filter(|(_, heading)| *heading == Heading::Headword)
+            .count()
+            > 1
+        {
+            words.retain(|(column, _)| !row[*column].trim().eq_ignore_ascii_case("source"));
+        }
         let language = |heading: &Heading| match heading {
             Heading::Language(tag) => Some(tag.clone()),
             _ => None,
@@ -90,7 +100,8 @@ impl Columns {
         })
     }
 
-    /// The first two columns of words. Columns of numbers are passed over.
+    /// The first two columns of words. Columns of numbers are passed over, and so are those that
+    /// repeat a few values, such as articles or categories.
     fn of_entries(rows: &[Row]) -> Self {
         let cells = |column: usize| {
             rows.iter()
@@ -99,7 +110,12 @@ impl Columns {
         };
         let width = rows.iter().map(Row::len).max().unwrap_or(0);
         let mut words: Vec<usize> = (0..width)
-            .filter(|&column| cells(column).any(|cell| cell.contains(char::is_alphabetic)))
+            .filter(|&column| {
+                2 * cells(column)
+                    .filter(|cell| cell.contains(char::is_alphabetic))
+                    .count()
+                    > cells(column).count()
+            })
             .collect();
         let is_pos = |&column: &usize| {
             2 * cells(column).filter_map(part_of_speech).count() > cells(column).count()
@@ -111,6 +127,21 @@ impl Columns {
             .find(is_pos)
             .filter(|_| words.len() > 2);
         words.retain(|&column| Some(column) != pos);
+        let variety = |column: usize| HashSet::<&str>::from_iter(cells(column)).len();
+        let most = words
+            .iter()
+            .map(|&column| variety(column))
+            .max()
+            .unwrap_or(0);
+        let varied = Vec::from_iter(
+            words
+                .iter()
+                .copied()
+                .filter(|&column| 2 * variety(column) > most),
+        );
+        if varied.len() >= 2 {
+            words = varied;
+        }
         let (headword, translation) = match words[..] {
             [headword, translation, ..] => (headword, translation),
             _ => (0, 1),

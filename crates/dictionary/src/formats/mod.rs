@@ -27,6 +27,10 @@ pub struct Contents {
     pub languages: [Option<String>; 2],
     /// Whether only the file's name gives the languages.
     pub is_named_only: bool,
+    /// The language of the text that one column does not look like.
+    pub misses: Option<String>,
+    /// Whether the text shows it to be the other way round than its name says.
+    pub belies_name: bool,
     pub entries: usize,
     pub facts: Facts,
     /// What joins its concepts to those of other files.
@@ -66,6 +70,9 @@ impl Contents {
 
 pub fn read(path: &Path, pair: &Pair) -> Result<(Contents, Hash)> {
     let opened = Opened::new(path)?;
+    if opened.signature == b"PK\x03\x04" {
+        return Err(Error::Zip(path.to_owned()));
+    }
     let (contents, hash) = if gettext::recognises(&opened.signature) {
         let (bytes, hash) = opened.into_bytes()?;
         (gettext::read(path, &bytes)?, hash)

@@ -90,7 +90,11 @@ impl Separator {
         };
         let mut row = Row::new();
         if !self.is_csv() {
-            while let Some(line) = input.next_entry()? {
+            let has_quoted_cells = self == Self::Tab && !is_of_titles(input);
+            while let Some(mut line) = input.next_entry()? {
+                if has_quoted_cells {
+                    close_quote(&mut line, input)?;
+                }
                 self.split(&line, &mut row);
                 each(&row).map_err(|fault| input.error(fault))?;
             }
@@ -133,6 +137,32 @@ impl Separator {
                 None => row.push_field(cell),
             }),
         }
+    }
+}
+
+pub fn is_of_titles(input: &Input) -> bool {
+    let name = input.name();
+    name.contains("wiki") && name.contains("title")
+}
+
+/// Adds the further lines of a tab-separated row that has a line break in a quoted cell.
+fn close_quote(row: &mut String, input: &mut Input) -> Result<()> {
+    const MOST_LINES: usize = 20;
+    let is_open =
+        |cell: &str| cell.len() > 1 && cell.starts_with('"') && cell.matches('"').count() % 2 == 1;
+    let first = input.line;
+    while row.rsplit('\t').next().is_some_and(is_open) {
+        let next = input
+            .next_entry()?
+            .filter(|_| input.line - first < MOST_LINES);
+        row.extend([
+            "\n",
+            &next.ok_or_else(|| input.error_at(first, Fault::OpenQuote))?,
+        ]);
+    }
+    match input.line > first && row.split('\t').any(is_open) {
+        true => Err(input.error_at(first, Fault::OpenQuote)),
+        false => Ok(()),
     }
 }
 

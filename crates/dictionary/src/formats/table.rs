@@ -4,7 +4,7 @@ use blocks_text::is_han;
 
 use super::Contents;
 use super::columns::Columns;
-use super::rows::{Row, Separator, unquoted};
+use super::rows::{Row, Separator, is_of_titles, unquoted};
 use crate::Information::{self, Entity, Pos};
 use crate::direction::Pair;
 use crate::facts::{Facts, Text};
@@ -18,8 +18,7 @@ const QUOTED: usize = 40;
 pub fn read(input: &mut Input, pair: &Pair) -> Result<Contents> {
     let separator = Separator::of(input);
     let columns = Columns::of(&separator.first_rows(input), pair);
-    let name = input.name();
-    let is_of_titles = name.contains("wiki") && name.contains("title");
+    let is_of_titles = is_of_titles(input);
     let format = match separator {
         _ if is_of_titles => "wiki titles",
         Separator::Tab => "TSV",
@@ -84,7 +83,9 @@ fn is_sentence(text: &str) -> bool {
 }
 
 fn alternatives(cell: &str) -> impl Iterator<Item = &str> {
+    const SPREADSHEET_ERRORS: [&str; 4] = ["#N/A", "#NAME?", "#REF!", "#VALUE!"];
     cell.split([';', '|', '；', '\n'])
+        .filter(|word| !SPREADSHEET_ERRORS.contains(word))
 }
 
 /// Returns whether the row says anything.

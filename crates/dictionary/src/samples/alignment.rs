@@ -16,6 +16,7 @@ use crate::phrases::units;
 /// Pairs of a source and a target word, over all sentences. More would add little.
 const MOST_CELLS: usize = 20_000_000;
 const LONGEST_SENTENCE: usize = 80;
+const LONGEST_PHRASE: usize = 3;
 const ROUNDS: usize = 5;
 const LEAST_AGREEMENT: f32 = 0.25;
 
@@ -66,10 +67,9 @@ pub fn aligned_phrases(pairs: &[Pair], lexicon: &Lexicon) -> Vec<(String, Vec<(S
         }
         (aligner.couples.iter_mut().zip(links)).for_each(|(couple, links)| couple.links = links);
     }
-    let longest = super::knob("PHRASE", 3.0) as usize;
     let mut seen = BTreeMap::<String, BTreeMap<&str, f32>>::new();
     for sentence in &aligner.sentences {
-        aligner.extract(sentence, longest, |target, source| {
+        aligner.extract(sentence, |target, source| {
             *seen
                 .entry(fold(target))
                 .or_default()
@@ -187,12 +187,7 @@ impl Aligner {
     }
 
     /// Reports each short target phrase whose words are linked to a source phrase and to nothing else.
-    fn extract<'a>(
-        &self,
-        sentence: &'a Sentence,
-        longest: usize,
-        mut report: impl FnMut(&'a str, &'a str),
-    ) {
+    fn extract<'a>(&self, sentence: &'a Sentence, mut report: impl FnMut(&'a str, &'a str)) {
         let [source, target] = &sentence.sides;
         let cols = target.words.len();
         let agreement = self.agreement(sentence).into_iter().enumerate();
@@ -205,9 +200,9 @@ impl Aligner {
         let is_spare = |side: usize, at: usize| {
             !is_linked(side, at) && self.is_function_word(side, sentence.sides[side].words[at])
         };
-        for span in (0..cols)
-            .flat_map(|first| (first + 1..=cols.min(first + longest)).map(move |end| first..end))
-        {
+        for span in (0..cols).flat_map(|first| {
+            (first + 1..=cols.min(first + LONGEST_PHRASE)).map(move |end| first..end)
+        }) {
             if !span.clone().all(|at| is_linked(1, at) || is_spare(1, at)) {
                 continue;
             }

@@ -5,17 +5,24 @@
 
 use blocks_text::{
     Batch, Pair, Placement, Random, Sample, Sampler, Sentences, Tokenizer, Usage, fold, is_han,
+    split_sentences,
 };
 use foldhash::HashMap;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::alignment::aligned_phrases;
-use super::knob;
 use crate::lexicon::{Fact, Lexicon, Reading, Value, rarest};
 use crate::phrases::Phrased;
 use crate::spelling::Spelling;
 use crate::{Coverage, Dictionary, Information, Result};
+
+/// RLM's samples for each of IPLM's.
+const LINES_A_LOOKUP: usize = 5;
+/// The chance that two neighbours change places.
+const SWAPPED: f64 = 0.03;
+/// The power of a phrase pair's count that is its weight. Rare ones are mostly wrong links.
+const SHARPNESS: f32 = 1.5;
 
 pub struct Bridge {
     tokenizers: [Tokenizer; 2],
@@ -29,13 +36,13 @@ pub struct Bridge {
     targets: Sentences,
     /// How many of the last lines are kept from training.
     held_out: usize,
-    knobs: [f64; 3],
+    /// The target language's sentences that are left out.
+    pub too_long: usize,
 }
 
 impl Bridge {
-    /// `text` has the source language's lines, which may be none, and the target's. Those that are
-    /// longer than `longest` allows are left out. `pairs`, if there are any, tell which
-    /// translations are the usual ones, and have those that no dictionary lists.
+    /// `text` has the source language's lines, which may be none, and the target's.
+    /// `pairs`, if there are any, tell which translations are the usual ones, and have those that no dictionary lists.
     pub fn new(
         dictionary: &Dictionary,
         (text, usage): ([&[String]; 2], [&Usage; 2]),
@@ -66,21 +73,13 @@ impl Bridge {
             &coverage[coverage.len().saturating_sub(1)..],
             Information::Translation,
         )?;
-        if knob("NODICT", 0.0) > 0.0 {
-            lexicons = Default::default();
-        }
-        if knob("ALIGN", 1.0) > 0.0 {
-            learn_from(pairs, &mut lexicons[1], usage[0]);
-        }
+        learn_from(pairs, &mut lexicons[1], usage[0]);
 
         let phrases = Phrased::new(text[0], &lexicons[0]).phrases.into_iter();
         let source_phrases = phrases
             .filter_map(|it| Some((it.spelling, it.entry?)))
             .collect();
-        let encoded = text[1].iter().zip(tokenizers[1].encode_all(text[1]));
-        let (lines, targets): (Vec<&String>, Sentences) = encoded
-            .filter(|(_, tokens)| tokens.len() <= longest[1])
-            .unzip();
+        let (lines, targets, too_long) = fitting(text[1], &tokenizers[1], longest[1]);
         let bridge = Self {
             tokenizers: tokenizers.clone(),
             longest,
@@ -89,7 +88,7 @@ impl Bridge {
             source_phrases,
             targets,
             held_out: 0,
-            knobs: [knob("IPLM", 0.2), knob("DROP", 0.05), knob("SWAP", 0.1)],
+            too_long,
         };
         Ok((bridge, coverage))
     }
@@ -116,15 +115,13 @@ impl Bridge {
             let spelling = phrase.entry.map_or(&phrase.spelling, |entry| {
                 draw(self.lexicons[1].values(entry), random)
             });
-            if !spelling.text.is_empty()
-                && (phrase.words == 0 || !random.random_bool(self.knobs[1]))
-            {
+            if !spelling.text.is_empty() {
                 parts.push((spelling, placement));
             }
         }
         for at in 1..parts.len() {
             if parts[at - 1..=at].iter().all(|(it, _)| is_word(&it.text))
-                && random.random_bool(self.knobs[2])
+                && random.random_bool(SWAPPED)
             {
                 parts.swap(at - 1, at);
             }
@@ -171,7 +168,7 @@ impl Sampler for Bridge {
     fn count(&self) -> usize {
         match self.source_phrases.is_empty() {
             true => self.lines(),
-            false => self.lines() + (self.lines() as f64 * self.knobs[0]) as usize,
+            false => self.lines() + self.lines() / LINES_A_LOOKUP,
         }
     }
 
@@ -181,6 +178,35 @@ impl Sampler for Bridge {
             false => self.look_up(random),
         }
     }
+}
+
+/// The lines that have at most `longest` tokens, their tokens, and how many are left out. A longer
+/// line is first split into sentences.
+fn fitting<'a>(
+    text: &'a [String],
+    tokenizer: &Tokenizer,
+    longest: usize,
+) -> (Vec<&'a str>, Sentences, usize) {
+    let (mut lines, mut targets, mut too_long) = (Vec::new(), Sentences::default(), 0);
+    for (line, tokens) in text.iter().zip(tokenizer.encode_all(text)) {
+        let pieces = match tokens.len() <= longest {
+            true => vec![(line.as_str(), tokens)],
+            false => Vec::from_iter(
+                split_sentences(line)
+                    .into_iter()
+                    .map(|it| (it, tokenizer.encode(it))),
+            ),
+        };
+        for (piece, tokens) in pieces {
+            if tokens.len() <= longest {
+                lines.push(piece);
+                targets.push(&tokens);
+            } else {
+                too_long += 1;
+            }
+        }
+    }
+    (lines, targets, too_long)
 }
 
 /// Weights each translation by how often the other language's text has it. That count is shared
@@ -212,7 +238,7 @@ fn learn_from(pairs: &[Pair], lexicon: &mut Lexicon, source_usage: &Usage) {
         values.iter_mut().for_each(|value| value.weight /= total);
         values.extend(sources.into_iter().map(|(text, weight)| Value {
             spelling: Spelling::as_in(source_usage, &text),
-            weight: weight.powf(knob("SHARP", 1.0) as f32),
+            weight: weight.powf(SHARPNESS),
         }));
         (phrase, values)
     };

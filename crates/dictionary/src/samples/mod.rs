@@ -13,6 +13,3 @@ pub use joint::{Joint, JointObjective, JointText};
 pub use markers::markers;
 pub use mix::Mix;
 pub use replay::Replay;
-pub fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(name).map_or(usual, |it| it.parse().unwrap())
-}

@@ -7,6 +7,8 @@ use rand::Rng;
 
 use super::Bridge;
 
+const PAIRS_A_SAMPLE: usize = 2;
+
 /// Fine-tuning on the pairs alone would unlearn the words that they lack.
 pub struct Replay {
     pub pairs: Batch,
@@ -15,7 +17,7 @@ pub struct Replay {
 
 impl Sampler for Replay {
     fn count(&self) -> usize {
-        self.pairs.count() + (self.pairs.count() as f64 * super::knob("REPLAY", 0.5)) as usize
+        self.pairs.count() + self.pairs.count() / PAIRS_A_SAMPLE
     }
 
     fn sample(&self, at: usize, random: &mut Random) -> Sample {

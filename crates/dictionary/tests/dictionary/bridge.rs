@@ -112,3 +112,11 @@ fn the_pairs_add_the_words_that_the_dictionary_lacks_and_drop_those_with_no_coun
     );
     assert_eq!(run.samples(0)[0], "Compro miele. => Ich kaufe Honig.");
 }
+
+#[test]
+fn a_paragraph_that_is_too_long_is_taken_sentence_by_sentence() {
+    let paragraph = "Das Haus. ".repeat(50) + &"Haus ".repeat(100);
+    let run = run("casa haus\n", [&["la casa"], &[&paragraph]], &[]);
+    assert_eq!((run.bridge.lines(), run.bridge.too_long), (50, 1));
+    assert_eq!(run.samples(0)[0], "Das casa. => Das Haus.");
+}

@@ -63,3 +63,29 @@ fn a_name_of_other_languages_stands_unless_the_text_refutes_it() {
         "{message}"
     );
 }
+
+#[test]
+fn a_file_that_names_no_languages_must_have_the_common_words_of_both() {
+    let words = |stem: &str| Vec::from_iter((0..100).map(|number| format!("{stem}{number}")));
+    let text = ["parola", "wort"].map(|stem| words(stem).join(" "));
+    let read = |name, stem| {
+        let list = words("parola")
+            .into_iter()
+            .zip(words(stem))
+            .map(|(a, b)| format!("{b} {a}\n"));
+        read_with_text(
+            "it+de",
+            [&text[0], &text[1]],
+            &[(name, String::from_iter(list).as_bytes())],
+        )
+    };
+    assert!(read("words.txt", "wort").unwrap().sources()[0].is_turned);
+    assert!(read("it-de.txt", "wort").unwrap().sources()[0].belies_name);
+    assert!(
+        read("words.txt", "word")
+            .unwrap_err()
+            .to_string()
+            .contains("hardly any of `de`")
+    );
+    assert!(read("de-it.txt", "word").is_ok());
+}

@@ -20,6 +20,10 @@ fn every_way_of_saving_a_table_reads_alike() {
         "id,en,de,it\n1,house,Haus,casa\n2,city,Stadt,città\n",
         "Source,Target,Notes\ncasa,Haus,\"a, b\"\ncittà,Stadt\n",
         "translation\tword\nHaus\tcasa\nStadt\tcittà\n",
+        "Source,Word,Translation\nDuden,casa,Haus\nDuden,città,Stadt\n",
+        "casa;f;Haus\ncittà;f;Stadt\n",
+        "basics,casa,Haus\nbasics,cane,#N/A\nbasics,città,Stadt\n",
+        "casa\tHaus\t\"a note\nof two lines\"\ncittà\tStadt\n",
         "word,it\nHaus,casa\nStadt,città\n",
     ];
     for table in tables {
@@ -32,6 +36,16 @@ fn every_way_of_saving_a_table_reads_alike() {
         assert_eq!(facts(&dictionary, 1, Translation), "Haus=casa, Stadt=città");
         assert_eq!(dictionary.sources()[0].entries, 2, "{table}");
     }
+}
+
+#[test]
+fn row_numbers_are_passed_over_under_a_header_that_is_not_understood() {
+    let dictionary = read(
+        "it+de",
+        "words.csv",
+        "Nr;Italienisch;Deutsch\n1;casa;Haus\n2;città;Stadt\n",
+    );
+    assert!(translations(&dictionary).ends_with("casa=Haus, città=Stadt"));
 }
 
 #[test]
@@ -113,7 +127,12 @@ fn wiki_titles_are_names_without_their_qualifiers() {
 
 #[test]
 fn bad_tables_are_refused_with_their_line_and_cause() {
-    let tables: [(&[u8], &str); 12] = [
+    let tables: [(&[u8], &str); 14] = [
+        (b"PK\x03\x04\x14\0", "save it as CSV"),
+        (
+            b"casa\t\"Haus\ncane\t\"Hund\"\n",
+            "line 1: a quotation mark",
+        ),
         (b"", "has no entries"),
         (b"it,de\n", "has no entries"),
         (b"casa\ncane\n", "line 1: `casa` has no translation"),

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use blocks_kernels::Device;
 use blocks_manifest::{Block, FORMAT, Intermediate, Manifest, Role, UNPUBLISHED, WEIGHTS_FILE};
-use blocks_model::{Blueprint, Error, Transformer, check_tensors, tensors_of, write_weights};
+use blocks_model::{
+    Blueprint, Error, TensorSpec, Transformer, check_tensors, tensors_of, write_weights,
+};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use tempfile::TempDir;
@@ -70,7 +72,14 @@ fn a_manifest_alone_writes_the_file_that_its_model_does() {
         for role in [Role::Encoder, Role::Decoder, Role::Translator] {
             let block = save(&model, role, dir.path());
             check_tensors(&block).unwrap();
-            write_weights(&block.manifest, &path, |spec| Ok(spec.initial_values(7))).unwrap();
+            let values = |spec: &TensorSpec| {
+                let mut spec = spec.clone();
+                if model.blueprint().decoder.shares_embeddings() {
+                    spec.name = spec.name.replace("decoder.embedding", "encoder.embedding");
+                }
+                Ok(spec.initial_values(7))
+            };
+            write_weights(&block.manifest, &path, values).unwrap();
             let written = fs::read(&path).unwrap();
             assert!(written == fs::read(block.path(WEIGHTS_FILE)).unwrap());
             assert_eq!(

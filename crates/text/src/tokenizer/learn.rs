@@ -45,18 +45,17 @@ pub(super) fn special_ids(kind: LearnedKind, markers: usize) -> SpecialIds {
 
 /// With a sign between each two Chinese words, which no token that has a letter crosses.
 pub(super) fn with_words_apart(line: &str) -> String {
-    let mut parted = line.to_owned();
+    let (mut parted, mut start) = (String::new(), 0);
     if line.contains(is_han) {
-        let words = words(line);
-        for pair in words
+        for pair in words(line)
             .windows(2)
-            .rev()
             .filter(|pair| pair[0].end == pair[1].start)
         {
-            parted.insert(pair[0].end, '\x01');
+            parted.extend([&line[start..pair[0].end], "\x01"]);
+            start = pair[0].end;
         }
     }
-    parted
+    parted + &line[start..]
 }
 
 pub(super) fn learn(

@@ -115,11 +115,7 @@ impl BridgeText {
             samples.lines() > 1,
             "the lines of `{target_language}` {reason}\nhint: split them into sentences"
         );
-        ui::left_out(
-            target.lines.len() - samples.lines(),
-            "lines of the bridge's text",
-            &reason,
-        );
+        ui::left_out(samples.too_long, "sentences of the bridge's text", &reason);
 
         let hashes = [
             (Training::DICTIONARY, dictionary.sha256().to_owned()),

@@ -143,6 +143,7 @@ impl Composition {
             .filter(|_| !bitext.train.is_empty())
             .map(|(half, key)| (key.to_owned(), text_hash(half.text(&bitext.train))));
         let text_hashes = hashes.collect();
+        (wanted.iter()).try_for_each(|half| half.check_direction(&text_hashes))?;
         let original = parts
             .original
             .as_ref()

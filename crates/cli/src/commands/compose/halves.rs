@@ -270,9 +270,9 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
             _ => format!("`--size {size}`"),
         };
         for block in wanted.iter().filter_map(Wanted::manifest) {
-            if ![size.encoder(), size.decoder()]
-                .contains(&side_for(block, Role::Encoder).architecture)
-            {
+            let mut side = side_for(block, Role::Encoder).clone();
+            side.share_embeddings(false);
+            if ![size.encoder(), size.decoder()].contains(&side.architecture) {
                 ui::warn(format_args!(
                     "{flag} is for new blocks; {} keeps its own shape",
                     block.label()

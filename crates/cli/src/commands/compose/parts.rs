@@ -55,6 +55,11 @@ impl Parts {
             !args.reverse || wanted.iter().any(Wanted::is_joint),
             "`--reverse` is for a pair's joint blocks, and neither half is one\nhint: swap `--src` and `--tgt`"
         );
+        let language = &wanted[0].language;
+        ensure!(
+            !wanted.iter().any(Wanted::is_joint) || *language != wanted[1].language,
+            "these blocks would translate `{language}` into itself\nhint: of A+B, the encoder reads A and the decoder writes B; `--reverse` swaps the two"
+        );
         Ok(Self {
             wanted,
             sources,

@@ -1,6 +1,6 @@
 //! What `--src` or `--tgt` asks for, and the block that it means.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use blocks_manifest::{Init, Manifest, Role, Side, same_language};
@@ -88,6 +88,31 @@ impl Wanted {
     pub fn is_joint(&self) -> bool {
         self.manifest()
             .is_some_and(|block| side_for(block, self.role).pair.is_some())
+    }
+
+    /// Refuses the pairs that a joint block was pre-trained on, if they are given the other way round.
+    /// `hashes` are those of the training pairs' sides.
+    pub fn check_direction(&self, hashes: &BTreeMap<String, String>) -> Result<()> {
+        let Some(block) = self.manifest() else {
+            return Ok(());
+        };
+        let (Some(pair), Some(run)) = (&side_for(block, self.role).pair, &block.training) else {
+            return Ok(());
+        };
+        let key = |is_first| if is_first { "source" } else { "target" };
+        let (given, other) = (
+            hashes.get(key(self.role == Role::Encoder)),
+            run.data.get(key(self.language != pair[0])),
+        );
+        ensure!(
+            given.is_none() || given != other,
+            "the training pairs' text for `{}` is what {} learned as its other language\nhint: give the source file or column first; `--reverse` translates `{}` into `{}`",
+            self.language,
+            block.label(),
+            pair[1],
+            pair[0]
+        );
+        Ok(())
     }
 
     pub fn block_role(&self) -> Role {
