@@ -23,3 +23,11 @@ for sweep in bridge bdlm; do
   "$BLOCKS" sweep "$sweep" --jobs 2
   "$BLOCKS" report "$sweep"
 done
+
+# With no bitext: a folder that has only the dev and test sets.
+mkdir -p scored && cp -f data/{dev,test}.* scored/
+for pair in it-de ro-en; do
+  sides=("${pair%-*}" "${pair#*-}")
+  "$BLOCKS" compose --src "${sides[0]}" --tgt "${sides[1]}" --data scored --name "$pair-rough" --force --max-steps 800 \
+    --dict "dict/muse/$pair.txt.gz" --dict "dict/muse/${sides[1]}-${sides[0]}.txt.gz"
+done

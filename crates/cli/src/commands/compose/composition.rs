@@ -11,9 +11,10 @@ use blocks_text::Tokenizer;
 
 use super::Args;
 use super::bridge::BridgeText;
-use super::halves::{Half, assemble, check_unused_flags};
+use super::halves::{Half, assemble};
 use super::parts::Parts;
 use super::stages::Stages;
+use super::unused::check_unused_flags;
 use super::wanted::{Wanted, side_for, side_of};
 use crate::data::{Bitext, Seen, text_hash};
 use crate::runs::TargetWords;

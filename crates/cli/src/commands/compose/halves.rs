@@ -1,78 +1,25 @@
 //! Where each half of a translator comes from: a block, pre-training now, or random weights.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::fit::{Finding, Severity};
 use blocks_manifest::{
-    Init, Part, Role, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE, TOKENIZER_FILE,
-    same_language,
+    Init, Part, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE, TOKENIZER_FILE,
 };
 use blocks_model::Blueprint;
-use blocks_text::{Pair, Tokenizer, resemblance};
+use blocks_text::{Pair, Tokenizer};
 
 use super::Args;
-use super::wanted::{Wanted, side_for, side_of};
+use super::wanted::{Wanted, side_for};
 use crate::data::{Bitext, Sources};
 use crate::recipe::Recipe;
 use crate::resolve::{Found, Resolved};
-use crate::training::{Pretraining, PretrainingText, read_text};
+use crate::training::Pretraining;
 use crate::translator::open_tokenizer;
 use crate::ui;
 use crate::workspace::Workspace;
 
 impl Wanted {
-    /// Swapped files would spoil the blocks as well as the translator.
-    fn check_not_swapped(&self, monolingual: &[String], pairs: &[Pair]) -> Result<()> {
-        const CLEAR_LEAD: f64 = 0.2;
-        let is_source = self.role == Role::Encoder;
-        let [own, other] =
-            [is_source, !is_source].map(|side| resemblance(monolingual, &side_of(pairs, side)));
-        ensure!(
-            other < own + CLEAR_LEAD,
-            "the monolingual text for `{}` looks like the {} side of the training pairs\n\
-             hint: give the source file or column first, and check the language after each `--mono`",
-            self.language,
-            if is_source { "target" } else { "source" }
-        );
-        Ok(())
-    }
-
-    /// Those of `--mono`; failing that the recipe's; failing that those found by name.
-    pub fn monolingual_files(
-        &self,
-        workspace: &Workspace,
-        args: &Args,
-        sources: &Sources,
-    ) -> Result<Vec<PathBuf>> {
-        let mut files = args.mono.of(&self.language)?;
-        let recipe = Recipe::read(workspace, &self.language, &args.training.preset)?;
-        if files.is_empty() && sources.admit(workspace, &recipe.text) {
-            files = recipe.text;
-        }
-        if files.is_empty() {
-            files = sources.mono(&self.language)?;
-        }
-        Ok(files)
-    }
-
-    /// The lines of `files` and its side of the training pairs, without dev and test sentences.
-    pub fn all_text(
-        &self,
-        files: &[PathBuf],
-        sources: &Sources,
-        bitext: &Bitext,
-    ) -> Result<PretrainingText> {
-        let mut held_out = sources.held_out(&self.language)?;
-        held_out.extend(bitext.held_out());
-        let mut lines = read_text(files)?;
-        self.check_not_swapped(&lines, &bitext.train)?;
-        lines.extend(self.text(&bitext.train).into_iter().map(str::to_owned));
-        Ok(PretrainingText::new(lines, &held_out, sources.is_sample))
-    }
-
     pub fn prepare_pretraining(
         &self,
         workspace: &Workspace,
@@ -224,61 +171,4 @@ fn start_and_train_alike(args: &Args, wanted: &[Wanted; 2]) -> bool {
         }
         _ => false,
     }
-}
-
-/// Refuses `--mono` text of a third language, and warns of flags that existing blocks override.
-pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
-    args.mono
-        .check(wanted.each_ref().map(|half| half.language.as_str()))?;
-    // The bridge reads the text of both languages.
-    for language in BTreeSet::from_iter(
-        wanted
-            .iter()
-            .filter(|_| !args.bridge.is_wanted())
-            .map(|half| &half.language),
-    ) {
-        let halves = || {
-            wanted
-                .iter()
-                .filter(|half| same_language(&half.language, language))
-        };
-        for file in args.mono.of(language)? {
-            if !halves().any(Wanted::takes_weights) {
-                ui::warn(format_args!(
-                    "{} is not used: `--init {}` never pre-trains `{language}`",
-                    file.display(),
-                    args.init()
-                ));
-            } else if halves().all(|half| half.found.is_some()) {
-                ui::warn(format_args!(
-                    "{0} is not read, since `{language}` already has a block; `blocks pretrain {language} --text {0}` makes a new one",
-                    file.display()
-                ));
-            }
-        }
-    }
-    if args.random_cross_attention && !args.origin().random_cross_attention {
-        ui::note(format_args!(
-            "with `--init {}`, cross-attention is random anyway",
-            args.init()
-        ));
-    }
-    let training = &args.training;
-    if let Some(size) = training.size.or(training.preset.size) {
-        let flag = match (training.size, &training.preset_name) {
-            (None, Some(preset)) => format!("the size `{size}` of `--preset {preset}`"),
-            _ => format!("`--size {size}`"),
-        };
-        for block in wanted.iter().filter_map(Wanted::manifest) {
-            let mut side = side_for(block, Role::Encoder).clone();
-            side.share_embeddings(false);
-            if ![size.encoder(), size.decoder()].contains(&side.architecture) {
-                ui::warn(format_args!(
-                    "{flag} is for new blocks; {} keeps its own shape",
-                    block.label()
-                ));
-            }
-        }
-    }
-    Ok(())
 }

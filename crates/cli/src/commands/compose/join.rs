@@ -6,9 +6,10 @@ use blocks_manifest::{Manifest, Role};
 use blocks_model::Transformer;
 use serde_json::json;
 
-use super::halves::{Half, assemble, check_unused_flags};
+use super::halves::{Half, assemble};
 use super::parents::Parents;
 use super::parts::Parts;
+use super::unused::check_unused_flags;
 use super::{Args, results};
 use crate::data::Seen;
 use crate::training::{DEFAULT_SEED, Destination, Overwrite, new_manifest};

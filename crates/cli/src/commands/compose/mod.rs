@@ -6,11 +6,13 @@ mod composition;
 mod halves;
 mod inputs;
 mod join;
+mod monolingual;
 mod parents;
 mod parts;
 mod results;
 mod run;
 mod stages;
+mod unused;
 mod wanted;
 
 use std::time::Instant;
