@@ -123,7 +123,7 @@ fn a_preset_that_cannot_be_used_is_named_with_the_cause() {
     let sandbox = Sandbox::with_task();
     assert_contains(
         &sandbox.fail("pretrain it --preset papre"),
-        "there are: paper, paper-large",
+        "there are: bdlm, paper, paper-large",
     );
     for (text, cause) in [
         ("[search]\nbeem = 2", "line 2"),

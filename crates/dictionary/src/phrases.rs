@@ -85,7 +85,7 @@ impl Phrased {
         const AT_ONCE: usize = 1 << 14;
         let (mut all, mut numbers) = (Self::default(), HashMap::<String, u32>::default());
         let cut = |line: &_| {
-            let line = tidy(AsRef::as_ref(line));
+            let line = tidy(AsRef::as_ref(line)).into_owned();
             (spans(&fold(&line), lexicon), line)
         };
         for some in lines.chunks(AT_ONCE) {

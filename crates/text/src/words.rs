@@ -1,5 +1,6 @@
 //! Words, as dictionaries and word counts know them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -16,7 +17,17 @@ pub fn is_han(c: char) -> bool {
 }
 
 /// In Unicode's composed form, with single plain spaces between words and none around them.
-pub fn tidy(text: &str) -> String {
+pub fn tidy(text: &str) -> Cow<'_, str> {
+    // Nearly all text is made of characters that composition leaves alone.
+    let is_settled =
+        |c: char| matches!(c, ' '..='~' | '\u{a1}'..='\u{2ff}' | '\u{4e00}'..='\u{9fff}');
+    let (text, mut before) = (text.trim(), '\0');
+    if text
+        .chars()
+        .all(|c| is_settled(c) && [std::mem::replace(&mut before, c), c] != [' '; 2])
+    {
+        return text.into();
+    }
     let mut tidied = String::with_capacity(text.len());
     for part in text.split_whitespace() {
         if !tidied.is_empty() {
@@ -25,7 +36,7 @@ pub fn tidy(text: &str) -> String {
         tidied.push_str(part);
     }
     match tidied.is_ascii() || is_nfc(&tidied) {
-        true => tidied,
+        true => tidied.into(),
         false => tidied.nfc().collect(),
     }
 }
@@ -172,6 +183,7 @@ mod tests {
         let line = tidy(" Ştiu\u{a0} İZ E\u{300}ẞ ");
         assert_eq!(fold(&line), "știu İz èẞ");
         assert_eq!(fold(&line).len(), line.len());
+        assert_eq!([" città  它 ", "città 它\t"].map(tidy), ["città 它"; 2]);
     }
 
     #[test]

@@ -100,7 +100,7 @@ impl Aligner {
         let mut expected: Vec<Vec<String>> = Vec::new();
         for pair in pairs {
             let mut sides = [&pair.source, &pair.target].map(|text| {
-                let text = tidy(text);
+                let text = tidy(text).into_owned();
                 Line {
                     units: units(&text),
                     text,
