@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The study in docs/dictionary-study.md: about an hour and a half on two cores. Run it again to resume.
+# The study in docs/dictionary-study.md: under two hours on two cores. Run it again to resume.
 #
 # Usage: bench/dictionary_study.sh WORKSPACE [DATA]
 # DATA has mono/LANG.txt.gz, mono/LANG.source.gz (each line's origin), bitext/tatoeba/ and dict/.
