@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use blocks_kernels::{Device, DeviceChoice};
 use blocks_manifest::{Size, parse_license};
-use blocks_model::SearchSettings;
+use blocks_model::{Blueprint, SearchSettings};
 use blocks_text::score::{self, BleuTokenizer};
 use blocks_train::OptimizerKind;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
@@ -32,6 +32,16 @@ pub fn count_within(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParse
     RangedU64ValueParser::new().range(range)
 }
 
+pub fn number_within(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text
+            .parse()
+            .ok()
+            .filter(|number| (least..=most).contains(number));
+        number.ok_or_else(|| format!("give a number from {least} to {most}"))
+    }
+}
+
 /// A number of steps, which a manifest's TOML must be able to hold.
 pub fn some_steps() -> RangedU64ValueParser {
     RangedU64ValueParser::new().range(1..=i64::MAX as u64)
@@ -47,7 +57,7 @@ fn time_budget(text: &str) -> Result<Duration, String> {
     }
 }
 
-pub fn fraction(text: &str) -> Result<f32, &'static str> {
+fn fraction(text: &str) -> Result<f32, &'static str> {
     let number = text
         .parse()
         .ok()
@@ -128,6 +138,12 @@ pub struct TrainArgs {
 }
 
 impl TrainArgs {
+    /// The most tokens that a source and a target have in training on a pair of languages.
+    pub fn longest(&self, blueprint: &Blueprint) -> [usize; 2] {
+        let most = (self.preset.method.longest_sentence).map_or(usize::MAX, usize::from);
+        [blueprint.longest_source(), blueprint.longest_target()].map(|limit| limit.min(most))
+    }
+
     pub fn read_preset(&mut self, workspace: &Workspace) -> Result<()> {
         self.preset = Preset::read(Some(workspace), self.preset_name.as_deref())?;
         Ok(())

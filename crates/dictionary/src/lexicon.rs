@@ -45,11 +45,12 @@ pub struct Lexicon {
 
 /// How often the rarest word of a folded phrase occurs.
 pub fn rarest(usage: &Usage, phrase: &str) -> u64 {
-    let counts = words(phrase)
-        .into_iter()
-        .map(|word| usage.count(&phrase[word]));
     match usage.count(phrase) {
-        0 => counts.min().unwrap_or(0),
+        0 => words(phrase)
+            .into_iter()
+            .map(|word| usage.count(&phrase[word]))
+            .min()
+            .unwrap_or(0),
         count => count,
     }
 }

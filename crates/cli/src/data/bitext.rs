@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use blocks_text::{Corpus, Pair};
 
-use super::{BitextArgs, Fingerprints, Seen, Sources, dev_share, pair_fingerprints};
+use super::flags::Corpora;
+use super::{Fingerprints, Seen, dev_share, pair_fingerprints};
 use crate::ui;
 
 pub struct Bitext {
@@ -28,25 +29,14 @@ pub fn read_scored_pairs(corpus: &Corpus) -> Result<Vec<Pair>> {
 }
 
 impl Bitext {
-    /// `seen` is what the encoder and the decoder were pre-trained on.
+    /// `seen` is what the encoder and the decoder were pre-trained on. With no training corpus
+    /// there are no training pairs, and there may be no dev pairs.
     pub fn read(
-        args: &BitextArgs,
-        sources: &Sources,
-        languages: [&str; 2],
+        corpora: Corpora,
+        max_pairs: Option<usize>,
+        [source, target]: [&str; 2],
         seen: &Seen,
     ) -> Result<Self> {
-        args.corpora(sources, languages)?;
-        Self::read_if_any(args, sources, languages, seen)
-    }
-
-    /// With no training corpus there are no training pairs, and there may be no dev pairs.
-    pub fn read_if_any(
-        args: &BitextArgs,
-        sources: &Sources,
-        languages: [&str; 2],
-        seen: &Seen,
-    ) -> Result<Self> {
-        let ([source, target], corpora) = (languages, args.corpora_if_any(sources, languages)?);
         let mut train = Vec::new();
         for corpus in &corpora.train {
             train.extend(corpus.read()?);
@@ -80,9 +70,7 @@ impl Bitext {
         if bitext.dev.is_empty() {
             bitext.hold_out_dev(seen)?;
         }
-        args.max_pairs
-            .into_iter()
-            .for_each(|most| bitext.cut_to(most));
+        max_pairs.into_iter().for_each(|most| bitext.cut_to(most));
         Ok(bitext)
     }
 

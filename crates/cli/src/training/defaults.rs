@@ -104,14 +104,14 @@ fn learning_rate(task: Task, optimizer: OptimizerKind, blueprint: &Blueprint) ->
 }
 
 /// The more often a run sees each sentence, the more it needs.
-pub fn dropout(
-    Stage {
-        task, is_bridge, ..
-    }: &Stage,
-    epochs: f64,
-) -> f32 {
+pub fn dropout(stage: &Stage, epochs: f64) -> f32 {
+    // The bridge draws its samples anew, as pre-training does.
+    let task = if stage.is_bridge {
+        Task::Pretraining
+    } else {
+        stage.task
+    };
     let (least, most, epochs_for_most) = match task {
-        _ if *is_bridge => (0.0, 0.1, 20.0),
         Task::Pretraining => (0.0, 0.1, 20.0),
         Task::FineTuning | Task::Adapting => (0.1, 0.3, 90.0),
         Task::FromScratch => (0.1, 0.3, 60.0),

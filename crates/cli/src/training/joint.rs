@@ -13,7 +13,7 @@ use blocks_train::{Criterion, Dev};
 
 use super::{Pretraining, Shape, Stage, Task};
 use crate::data::{Seen, announce_coverage, fingerprints, read_dictionary, text_hash};
-use crate::options::{TrainArgs, choice};
+use crate::options::{TrainArgs, choice, number_within};
 use crate::recipe::{Objective, Recipe};
 use crate::ui;
 
@@ -30,19 +30,11 @@ pub struct JointArgs {
     #[arg(long, value_name = "R,I,M")]
     mix: Option<Mix>,
     /// Draw this many samples of each sentence, once for all epochs [default: one, anew in each epoch]
-    #[arg(long, value_name = "RATE", value_parser = sample_rate)]
+    #[arg(long, value_name = "RATE", value_parser = number_within(0.01, 100.0))]
     sample_rate: Option<f64>,
     /// Save the blocks as STEM-encoder and STEM-decoder [default: A+B]
     #[arg(long, value_name = "STEM")]
     pub name: Option<String>,
-}
-
-fn sample_rate(text: &str) -> Result<f64, &'static str> {
-    let rate = text
-        .parse()
-        .ok()
-        .filter(|rate| (0.01..=100.0).contains(rate));
-    rate.ok_or("give a number from 0.01 to 100")
 }
 
 impl JointArgs {
@@ -121,15 +113,13 @@ impl Pretraining {
         let all = Vec::from_iter(lines.concat().into_iter().map(str::to_owned));
         let tokenizer = recipe.learn_tokenizer(&languages, args, &all)?;
         let blueprint = blueprint(languages, &recipe, args, &tokenizer);
-        let longest = blueprint.longest_source();
-        let longest_sentence =
-            (args.preset.method.longest_sentence).map_or(longest, |most| longest.min(most.get()));
+        let [longest_sentence, _] = args.longest(&blueprint);
         let (samples, coverage) = Joint::new(
             objective,
             (&text, usage.each_ref()),
             languages,
             &tokenizer,
-            [longest_sentence, longest],
+            [longest_sentence, blueprint.longest_source()],
         )?;
         let coverage = announce_coverage(&coverage);
         ui::left_out(

@@ -13,7 +13,7 @@ use blocks_text::{Batch, Tokenizer, Usage};
 use super::Args;
 use super::parts::Parts;
 use crate::data::{Bitext, announce_coverage, dev_share, read_dictionary};
-use crate::options::{TrainArgs, some_steps};
+use crate::options::{TrainArgs, number_within, some_steps};
 use crate::runs::TargetWords;
 use crate::ui;
 use crate::workspace::Workspace;
@@ -25,7 +25,7 @@ pub struct BridgeArgs {
     #[arg(long, value_name = "FILE")]
     pub dict: Vec<PathBuf>,
     /// The bridge's share of the translator's time [default: the fewer pairs, the larger]
-    #[arg(long, value_name = "SHARE", requires_all = ["dict", "max_time"], value_parser = share)]
+    #[arg(long, value_name = "SHARE", requires_all = ["dict", "max_time"], value_parser = number_within(0.01, 0.99))]
     bridge_share: Option<f64>,
     /// The bridge's steps, in place of --max-steps and --max-epochs
     #[arg(long, value_name = "N", requires = "dict", value_parser = some_steps())]
@@ -33,14 +33,6 @@ pub struct BridgeArgs {
     /// With `--like`: the flags that repeat the original's bridge.
     #[arg(skip)]
     pub like: Option<TrainArgs>,
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    let share = text
-        .parse()
-        .ok()
-        .filter(|share| (0.01..=0.99).contains(share));
-    share.ok_or("give a number from 0.01 to 0.99")
 }
 
 impl BridgeArgs {
@@ -101,7 +93,7 @@ impl BridgeText {
         let text = [source.lines.as_slice(), &target.lines];
         let usage = text.map(Usage::of);
         let dictionary = read_dictionary(&args.bridge.dict, languages, usage.each_ref())?;
-        let longest = args.longest(blueprint);
+        let longest = args.training.longest(blueprint);
         let (mut samples, coverage) = Bridge::new(
             &dictionary,
             (text, usage.each_ref()),

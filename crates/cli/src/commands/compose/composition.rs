@@ -67,12 +67,11 @@ impl Composition {
         }
 
         let seen = Seen::by(workspace, wanted.iter().filter_map(Wanted::manifest))?;
-        let read = if args.bridge.is_wanted() {
-            Bitext::read_if_any
-        } else {
-            Bitext::read
+        let corpora = match args.bridge.is_wanted() {
+            true => args.bitext.corpora_if_any(sources, languages)?,
+            false => args.bitext.corpora(sources, languages)?,
         };
-        let bitext = read(&args.bitext, sources, languages, &seen)?;
+        let bitext = Bitext::read(corpora, args.bitext.max_pairs, languages, &seen)?;
         if bitext.train.is_empty() {
             ensure!(
                 !args.baseline,

@@ -20,7 +20,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use blocks_manifest::fit::Report;
 use blocks_manifest::{Init, Intermediate, Origin, Part, Role, check_name};
-use blocks_model::{Blueprint, SearchSettings};
+use blocks_model::SearchSettings;
 use blocks_text::score;
 use serde_json::json;
 
@@ -156,12 +156,6 @@ impl Args {
         self.scoring
             .or(&self.training.preset)
             .options(Some(target_language))
-    }
-
-    /// The most tokens that a source and a target have in training.
-    fn longest(&self, blueprint: &Blueprint) -> [usize; 2] {
-        let most = (self.training.preset.method.longest_sentence).map_or(usize::MAX, usize::from);
-        [blueprint.longest_source(), blueprint.longest_target()].map(|limit| limit.min(most))
     }
 
     fn name(&self, [source, target]: [&str; 2]) -> Result<String> {

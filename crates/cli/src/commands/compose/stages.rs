@@ -34,7 +34,7 @@ impl Stages {
     ) -> Result<Self> {
         let tokenize = |pairs: &[Pair], what| {
             let batch = (!pairs.is_empty())
-                .then(|| tokenize(pairs, what, tokenizers, args.longest(blueprint)));
+                .then(|| tokenize(pairs, what, tokenizers, args.training.longest(blueprint)));
             batch.transpose()
         };
         let (train, method) = (

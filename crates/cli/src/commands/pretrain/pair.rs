@@ -43,7 +43,8 @@ pub fn read(
     languages: [&str; 2],
     objective: Objective,
 ) -> Result<[JointText; 2]> {
-    let bitext = Bitext::read_if_any(&args.bitext, sources, languages, &Seen::default())?;
+    let corpora = args.bitext.corpora_if_any(sources, languages)?;
+    let bitext = Bitext::read(corpora, args.bitext.max_pairs, languages, &Seen::default())?;
     let has_pairs = !bitext.train.is_empty();
     ensure!(
         has_pairs || objective != Objective::Tlm,

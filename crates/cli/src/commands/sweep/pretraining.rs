@@ -41,9 +41,10 @@ pub fn run(
     // Pairs that cannot be read fail their own cells, with the reason.
     let bitexts = Vec::from_iter(distinct.filter_map(|(cell, inputs)| {
         let languages = inputs.languages();
+        let corpora = cell.args.bitext.corpora(&inputs.sources, languages).ok()?;
         let bitext = Bitext::read(
-            &cell.args.bitext,
-            &inputs.sources,
+            corpora,
+            cell.args.bitext.max_pairs,
             languages,
             &Seen::default(),
         );
