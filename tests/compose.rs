@@ -253,15 +253,16 @@ fn a_trained_model_is_kept_unless_forced() {
 #[test]
 fn files_that_are_not_a_source_and_a_target_are_refused() {
     let sandbox = Sandbox::new();
-    sandbox.write("italian.txt", lines(0, 0..100));
-    sandbox.write("german.txt", lines(1, 0..100));
+    sandbox.write("a.txt", lines(0, 0..100));
+    sandbox.write("b.txt", lines(1, 0..100));
     sandbox.write("more.txt", lines(0, 100..200));
+    sandbox.write("a.tsv", "uno\teins");
     for (train, cause) in [
         (
-            "german.txt italian.txt --mono it more.txt",
+            "b.txt a.txt --mono it more.txt --keep-all-pairs",
             "`it` looks like the target side",
         ),
-        ("a.tsv b.tsv.gz", "both tables"),
+        ("a.tsv a.tsv", "not the two sides"),
         ("data", "`--data`"),
     ] {
         assert_contains(

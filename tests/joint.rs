@@ -123,7 +123,7 @@ fn the_wrong_direction_is_refused() {
     sandbox.write("b.txt", lines(1, 0..600));
     for flags in ["--train b.txt a.txt", "--train a.txt b.txt --reverse"] {
         assert_contains(
-            &sandbox.fail(&format!("{COMPOSE} {flags}")),
+            &sandbox.fail(&format!("{COMPOSE} {flags} --keep-all-pairs")),
             "learned as its other language",
         );
     }

@@ -1,4 +1,4 @@
-//! The connection to the Hub, and how its transfers are shown.
+//! The connection to the Hub, and how transfers are shown.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -15,14 +15,35 @@ const SMALLEST_SHOWN: u64 = 4_000_000;
 
 /// `verb` is for the large files: `Downloading` or `Uploading`.
 pub fn connect(verb: &'static str) -> Result<Hub> {
-    let files = Mutex::default();
-    Ok(Hub::from_env(Arc::new(Transfers { verb, files }))?)
+    Ok(Hub::from_env(Arc::new(Transfers::new(verb)))?)
 }
 
-struct Transfers {
+pub struct Transfers {
     verb: &'static str,
     /// Each file's bar, and when it last had a line in the log.
     files: Mutex<HashMap<String, (ProgressBar, Option<Instant>)>>,
+}
+
+impl Transfers {
+    pub fn new(verb: &'static str) -> Self {
+        Self {
+            verb,
+            files: Mutex::default(),
+        }
+    }
+}
+
+impl blocks_opus::Progress for Transfers {
+    fn started(&self, corpus: &str) {
+        ui::status(
+            self.verb,
+            format_args!("{corpus} from OPUS, whose page gives its licence and whom to cite"),
+        );
+    }
+
+    fn update(&self, file: &str, done: u64, total: u64) {
+        Progress::update(self, file, done, total);
+    }
 }
 
 impl Progress for Transfers {

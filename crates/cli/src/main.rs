@@ -6,6 +6,7 @@ mod comparison;
 mod data;
 mod hub;
 mod inspect;
+mod interrupt;
 mod lineage;
 mod offer;
 mod options;
@@ -14,6 +15,7 @@ mod recipe;
 mod reference;
 mod resolve;
 mod runs;
+mod settings_file;
 mod training;
 mod translator;
 mod ui;
@@ -24,6 +26,11 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: blocks_kernels::ExitWhenFull = blocks_kernels::ExitWhenFull(
+    "error: out of memory\nhint: free some memory, or use fewer `--threads`; a run goes on from its last checkpoint\n",
+);
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -73,6 +80,9 @@ enum Command {
     Evaluate(commands::evaluate::Args),
     /// Give the BLEU and chrF of translations against references
     Score(commands::score::Args),
+    /// Check a corpus, or print its pairs as they are read
+    #[command(subcommand)]
+    Corpus(commands::corpus::Command),
     /// Give a block a version that never changes, here or on the Hugging Face Hub too
     Publish(commands::publish::Args),
     /// Bring blocks or a transformers model from the Hub, or a folder, into the registry
@@ -104,6 +114,7 @@ fn main() -> ExitCode {
         Command::Translate(args) => commands::translate::run(args, &global),
         Command::Evaluate(args) => commands::evaluate::run(args, &global),
         Command::Score(args) => commands::score::run(args, &global),
+        Command::Corpus(command) => commands::corpus::run(command, &global),
         Command::Publish(args) => commands::publish::run(args, &global),
         Command::List(args) => commands::list::run(args, &global),
         Command::Info(args) => commands::info::run(args, &global),
@@ -117,7 +128,8 @@ fn main() -> ExitCode {
     match result {
         Err(error) if !ui::is_closed_pipe(&error) => {
             ui::error(&error);
-            ExitCode::FAILURE
+            // As a shell reports a program that the signal ended.
+            interrupt::received().map_or(ExitCode::FAILURE, |signal| ExitCode::from(128 + signal))
         }
         _ => ExitCode::SUCCESS,
     }

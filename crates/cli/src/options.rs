@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -132,7 +132,10 @@ pub struct TrainArgs {
     /// The licence of what is made, as an SPDX expression [default: the recipe's, or none]
     #[arg(long, value_name = "SPDX", value_parser = parse_license)]
     pub license: Option<String>,
-    /// Replace trained blocks that have not been published
+    /// Write a checkpoint every N steps [default: by the clock, at most 5 minutes apart]
+    #[arg(long, value_name = "N")]
+    pub checkpoint_steps: Option<NonZeroU64>,
+    /// Replace trained blocks that have not been published, and an unfinished run that this one cannot resume
     #[arg(long)]
     pub force: bool,
 }

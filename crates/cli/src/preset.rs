@@ -174,7 +174,7 @@ fn find(own: Option<&Path>, name: &str, near: &Path) -> Result<(PathBuf, String)
         false => own.map(|dir| dir.join(&file)).filter(|path| path.exists()),
     };
     if let Some(path) = path {
-        let text = fs::read_to_string(&path);
+        let text = crate::settings_file::read(&path);
         return Ok((
             path.clone(),
             text.with_context(|| format!("cannot read {}", path.display()))?,

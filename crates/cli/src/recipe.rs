@@ -1,7 +1,6 @@
 //! `manifests/LANG.toml`: how a language's blocks are made. Every key is optional.
 
 use std::path::PathBuf;
-use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use blocks_manifest::{Role, Side, Size, Vocabulary};
@@ -11,9 +10,11 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::options::TrainArgs;
 use crate::preset::Preset;
-use crate::ui;
 use crate::workspace::Workspace;
+use crate::{settings_file, ui};
 
+/// A vocabulary is learned from evenly spaced lines of at most this many bytes.
+pub const VOCABULARY_TEXT: usize = 16 << 20;
 pub const VOCABULARY_SIZES: std::ops::RangeInclusive<u64> = 260..=1_000_000;
 
 /// The first two are for a language, and the others for a pair.
@@ -61,13 +62,17 @@ impl Recipe {
     /// A language with no recipe gets the defaults. A preset outranks it.
     pub fn read(workspace: &Workspace, language: &str, preset: &Preset) -> Result<Self> {
         let path = workspace.recipe_path(language);
-        let recipe = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            read => read.map_err(Into::into).and_then(|text| Self::parse(&text)),
+        let recipe = match path.exists() {
+            true => settings_file::read(&path).and_then(|text| Self::parse(&text)),
+            false => Ok(Self::default()),
         };
         let mut recipe = recipe
             .with_context(|| format!("cannot use the recipe {}", workspace.display(&path)))?;
-        for file in &mut recipe.text {
+        for file in recipe
+            .text
+            .iter_mut()
+            .filter(|it| !blocks_opus::Reference::is_one(it))
+        {
             *file = workspace.root().join(&file);
         }
         recipe.size = preset.size.or(recipe.size);
@@ -86,7 +91,7 @@ impl Recipe {
         &self,
         languages: &[&str],
         args: &TrainArgs,
-        lines: &[String],
+        lines: &[&str],
     ) -> Result<Tokenizer> {
         let kind = self.vocabulary.kind.unwrap_or(LearnedKind::Bpe);
         let size = self

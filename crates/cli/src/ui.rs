@@ -12,6 +12,8 @@ use console::{Color, measure_text_width, style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
+use crate::settings_file;
+
 /// The longest that a log of long work goes without a line.
 pub const QUIET: Duration = Duration::from_secs(30);
 
@@ -75,6 +77,7 @@ fn split_hints(error: &anyhow::Error) -> (String, Vec<String>) {
                     hints.push(hint.to_owned());
                 }
             } else if !line.is_empty() {
+                hints.extend(settings_file::suggestion(line));
                 // A quoted TOML line and the marks under it must move together.
                 let is_quote = line.trim_start().starts_with('|');
                 let unindented = line.strip_prefix("  ").filter(|_| !is_quote);

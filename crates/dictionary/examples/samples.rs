@@ -7,8 +7,9 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use blocks_corpus::Corpus;
 use blocks_dictionary::{Bridge, Dictionary, Joint, JointObjective, JointText, markers};
-use blocks_text::{Batches, Corpus, Dataset, LearnedKind, Position, Tokenizer, Usage, read_lines};
+use blocks_text::{Batches, Dataset, LearnedKind, Position, Tokenizer, Usage, read_lines};
 
 const STEPS: u32 = 1000;
 
@@ -24,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         Vec::from_iter(arguments[2..].iter().map(PathBuf::from)),
     );
     let text = JointText {
-        pairs: Corpus::from_paths(&paths[..2], first, second)?.read()?,
+        pairs: Corpus::new(&paths[..2], languages)?.read_scored()?,
         ..JointText::default()
     };
 

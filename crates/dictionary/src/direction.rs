@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use blocks_text::language::{likeness, normal_tag, pairs_in};
 use blocks_text::{Usage, fold, plain_name};
 
 use foldhash::HashSet;
 
 use crate::facts::Facts;
 use crate::formats::Contents;
-use crate::language::{likeness, normal_tag, pairs_in};
 use crate::{Error, Information};
 
 /// The most words of a file that are looked for in the text.

@@ -100,10 +100,7 @@ pub enum Fault {
         separator: &'static str,
     },
 
-    #[error(
-        "a quotation mark opens a cell and is not closed\n\
-         hint: write a cell such as \"a as \"\"\"a\""
-    )]
+    #[error("{}", blocks_text::cells::OpenQuote)]
     OpenQuote,
 
     #[error("not a line of {format}\nhint: its lines look like `{example}`")]

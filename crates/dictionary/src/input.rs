@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use blocks_text::{Lines, decompressed, plain_name};
+use blocks_text::{Lines, Stream, decompressed, plain_name};
 use sha2::{Digest, Sha256};
 
 use crate::{Error, Fault, Result};
@@ -26,7 +26,7 @@ pub fn cannot_open(path: &Path, cause: io::Error) -> Error {
 pub struct Opened<'a> {
     path: &'a Path,
     pub signature: Vec<u8>,
-    rest: Box<dyn BufRead + Send>,
+    rest: Stream<'static>,
 }
 
 impl<'a> Opened<'a> {
@@ -74,7 +74,7 @@ impl<'a> Opened<'a> {
 pub struct Input {
     pub path: PathBuf,
     head: VecDeque<String>,
-    lines: Lines,
+    lines: Lines<'static>,
     /// The number of the line read last.
     pub line: usize,
     /// The bytes read so far, with one for each line end.
@@ -148,19 +148,17 @@ fn is_entry(line: &str) -> bool {
 
 /// Hands a parser one line at a time, so that the input's line number stays the parser's.
 pub struct Feed<'a> {
-    pub input: &'a mut Input,
-    next: fn(&mut Input) -> Result<Option<String>>,
+    input: &'a mut Input,
     line: Cursor<String>,
     /// What ended the input early. The parser sees only the end.
     pub failure: Option<Error>,
-    pub has_ended: bool,
+    has_ended: bool,
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(input: &'a mut Input, next: fn(&mut Input) -> Result<Option<String>>) -> Self {
+    pub fn new(input: &'a mut Input) -> Self {
         Self {
             input,
-            next,
             line: Cursor::default(),
             failure: None,
             has_ended: false,
@@ -171,7 +169,7 @@ impl<'a> Feed<'a> {
 impl BufRead for Feed<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.line.fill_buf()?.is_empty() && !self.has_ended {
-            match (self.next)(self.input) {
+            match self.input.next_line() {
                 Ok(Some(line)) => self.line = Cursor::new(line + "\n"),
                 end => (self.has_ended, self.failure) = (true, end.err()),
             }

@@ -10,7 +10,6 @@ mod formats;
 mod information;
 mod input;
 mod join;
-mod language;
 mod lexicon;
 mod phrases;
 mod samples;

@@ -1,8 +1,7 @@
 //! Snowball stemmers, by language.
 
+use blocks_text::language::{likeness, normal_tag};
 use rust_stemmers::{Algorithm, Stemmer};
-
-use crate::language::{likeness, normal_tag};
 
 pub fn stemmer(language: &str) -> Option<Stemmer> {
     use Algorithm::*;

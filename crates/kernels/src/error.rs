@@ -9,7 +9,7 @@ pub enum Error {
         found: String,
     },
     #[error(
-        "{device} has no room for {megabytes} MB more\nhint: choose a smaller `--size` or `--batch-tokens`"
+        "{device} is out of memory: there is no room for {megabytes} MB more\nhint: free some memory, or choose a smaller `--size`, fewer `--threads` or `--freeze`"
     )]
     OutOfMemory { device: String, megabytes: usize },
     #[error(

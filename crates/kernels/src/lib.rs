@@ -1,4 +1,4 @@
-//! Fused operations, forward and backward, on CPU and CUDA. The only crate with `unsafe`.
+//! Fused operations, forward and backward, on CPU and CUDA.
 //!
 //! A [`Device`] owns memory and runs operations on two-dimensional [`View`]s of it. Shapes and
 //! types are checked once, in `ops`, so a backend may trust its arguments. [`check`] compares
@@ -20,6 +20,7 @@ mod random;
 mod settings;
 mod tensor;
 
+pub use cpu::ExitWhenFull;
 pub use device::{Device, DeviceChoice};
 pub use error::{Error, Result};
 pub use indices::{Indices, Segments};

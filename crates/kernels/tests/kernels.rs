@@ -89,5 +89,5 @@ fn more_memory_than_there_is_is_an_error() {
         .empty(1 << 30, 1 << 20, Dtype::F32)
         .err()
         .unwrap();
-    assert!(error.to_string().contains("has no room for"), "{error}");
+    assert!(error.to_string().contains("out of memory"), "{error}");
 }

@@ -60,6 +60,9 @@ impl Manifest {
 
 #[cfg(test)]
 mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{Rng, SeedableRng};
+
     use super::*;
     use crate::fixture::{self, TRANSLATOR};
 
@@ -75,6 +78,47 @@ mod tests {
             Manifest::parse(&manifest.to_toml().unwrap()).unwrap(),
             manifest
         );
+    }
+
+    #[test]
+    fn an_edited_manifest_is_refused_or_survives_a_round_trip_with_its_digest() {
+        let values = [
+            "0",
+            "1",
+            "-1",
+            "7",
+            "0.5",
+            "nan",
+            "9223372036854775807",
+            "true",
+            "[]",
+            "\"\"",
+            "\"../a\"",
+            "\"de\"",
+            "\"a\\n\\\"b\"",
+        ];
+        let (mut random, mut accepted) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 0);
+        for _ in 0..2000 {
+            let mut lines = Vec::from_iter(TRANSLATOR.lines().map(str::to_owned));
+            let at = random.random_range(0..lines.len());
+            lines[at] = match lines[at].split_once('=') {
+                Some((key, _)) if random.random_bool(0.9) => {
+                    format!("{key}= {}", values.choose(&mut random).unwrap())
+                }
+                _ => String::new(),
+            };
+            if let Ok(manifest) = Manifest::parse(&lines.join("\n")) {
+                let again = Manifest::parse(&manifest.to_toml().unwrap()).unwrap();
+                assert_eq!(again.digest(), manifest.digest(), "{}", lines[at]);
+                accepted += 1;
+            }
+        }
+        assert!((100..1900).contains(&accepted), "{accepted}");
+    }
+
+    #[test]
+    fn refuses_deep_nesting() {
+        assert!(complaint(&format!("format = {}", "[".repeat(100_000))).contains("recurs"));
     }
 
     #[test]

@@ -35,4 +35,4 @@ pub use origin::{Init, Origin, Part};
 pub use training::{BridgeStage, Method, Training};
 pub use vocabulary::*;
 pub use weights::{WeightsFile, tokenizer_binding_key};
-pub use write::sync_folder;
+pub use write::{Staged, sync_folder};

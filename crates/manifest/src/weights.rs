@@ -71,10 +71,11 @@ impl WeightsFile {
 
     /// The hash of the tokenizer that this side's weights were trained with.
     pub fn bound_tokenizer(&self, role: Role) -> Option<&String> {
-        self.header
-            .metadata()
-            .as_ref()?
-            .get(&tokenizer_binding_key(role))
+        self.metadata(&tokenizer_binding_key(role))
+    }
+
+    pub fn metadata(&self, key: &str) -> Option<&String> {
+        self.header.metadata().as_ref()?.get(key)
     }
 
     /// Each tensor's type and shape, by its name.

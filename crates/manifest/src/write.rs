@@ -12,6 +12,27 @@ const REPLACED: &str = ".replaced";
 /// A block is written to a folder with this prefix, beside its own.
 const WRITING: &str = ".writing-";
 
+/// A block that is written, and not yet in its folder. Dropping it removes it.
+pub struct Staged {
+    pub manifest: Manifest,
+    staging: tempfile::TempDir,
+    dir: PathBuf,
+}
+
+impl Staged {
+    pub fn commit(self) -> Result<Block> {
+        swap(self.staging.path(), &self.dir)
+            .and_then(|()| sync_folder(parent_of(&self.dir)))
+            .map_err(Error::io("write", &self.dir))?;
+        Block::open(&self.dir)
+    }
+}
+
+fn parent_of(dir: &Path) -> &Path {
+    let parent = dir.parent().filter(|parent| *parent != Path::new(""));
+    parent.unwrap_or(Path::new("."))
+}
+
 impl Block {
     /// Makes `dir` the block of `manifest`, replacing what was there.
     ///
@@ -19,13 +40,19 @@ impl Block {
     /// `manifest.files` is filled in from what it wrote.
     pub fn write(
         dir: &Path,
-        mut manifest: Manifest,
+        manifest: Manifest,
         write_files: impl FnOnce(&Path) -> io::Result<()>,
     ) -> Result<Self> {
-        let parent = dir
-            .parent()
-            .filter(|parent| *parent != Path::new(""))
-            .unwrap_or(Path::new("."));
+        Self::stage(dir, manifest, write_files)?.commit()
+    }
+
+    /// All of [`Self::write`] but the last move, so that what goes by the digest can be stored first.
+    pub fn stage(
+        dir: &Path,
+        mut manifest: Manifest,
+        write_files: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> Result<Staged> {
+        let parent = parent_of(dir);
         let staging = fs::create_dir_all(parent)
             .and_then(|()| tempfile::Builder::new().prefix(WRITING).tempdir_in(parent))
             .map_err(Error::io("write in", parent))?;
@@ -42,10 +69,12 @@ impl Block {
                 )
             })
             .and_then(|()| settle(staging.path()))
-            .and_then(|()| swap(staging.path(), dir))
-            .and_then(|()| sync_folder(parent))
             .map_err(Error::io("write", dir))?;
-        Self::open(dir)
+        Ok(Staged {
+            manifest,
+            staging,
+            dir: dir.to_owned(),
+        })
     }
 
     /// What killed writers left in `parent`, and what running ones are writing.

@@ -5,7 +5,7 @@
 //! Its methods panic when a test asks about something that does not exist.
 
 mod api;
-mod http;
+pub mod http;
 mod repo;
 mod server;
 mod storage;

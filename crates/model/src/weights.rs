@@ -1,8 +1,7 @@
 //! Weights to and from a block's `model.safetensors`.
 
-use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::Path;
 
 use blocks_kernels::Device;
@@ -10,11 +9,10 @@ use blocks_manifest::{
     Block, Intermediate, Manifest, Role, Side, WEIGHTS_FILE, WeightsFile, tokenizer_binding_key,
 };
 use safetensors::Dtype;
-use serde_json::json;
 
 use crate::stack::Stack;
 use crate::transformer::decoder_and_output;
-use crate::{Blueprint, Error, Layout, Result, TensorSpec, Transformer};
+use crate::{Blueprint, Error, Layout, Result, TensorSpec, TensorWriter, Transformer};
 
 /// The tensors that a block with this manifest holds, in the order of its file.
 pub fn tensors_of(manifest: &Manifest) -> Result<Vec<TensorSpec>> {
@@ -142,45 +140,12 @@ fn write_file<'a>(
     specs: &[TensorSpec],
     mut values: impl FnMut(&TensorSpec) -> io::Result<Vec<f32>>,
 ) -> io::Result<()> {
-    const CHUNK: usize = 1 << 16;
-    let header = header(sides, specs)?;
-    let mut file = BufWriter::new(File::create(path)?);
-    file.write_all(&(header.len() as u64).to_le_bytes())?;
-    file.write_all(&header)?;
-    for spec in specs {
-        let values = values(spec)?;
-        if values.len() != spec.elements() {
-            let (name, shape, count) = (&spec.name, spec.shape(), values.len());
-            let problem = format!("`{name}` is {shape:?}, and was given {count} values");
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
-        }
-        for chunk in values.chunks(CHUNK) {
-            let bytes: Vec<_> = chunk.iter().map(|value| value.to_le_bytes()).collect();
-            file.write_all(bytes.as_flattened())?;
-        }
-    }
-    file.flush()
-}
-
-/// The library writes metadata in a random order, and equal weights must hash alike.
-fn header<'a>(
-    sides: impl Iterator<Item = (Role, &'a Side)>,
-    specs: &[TensorSpec],
-) -> io::Result<Vec<u8>> {
-    let bindings: BTreeMap<_, _> = sides
-        .map(|(role, side)| (tokenizer_binding_key(role), &side.vocabulary.sha256))
-        .collect();
-    let mut header = BTreeMap::from([("__metadata__", json!(bindings))]);
-    let mut end = 0;
-    for spec in specs {
-        let start = end;
-        end += spec.elements() * size_of::<f32>();
-        let entry =
-            json!({"data_offsets": [start, end], "dtype": Dtype::F32, "shape": spec.shape()});
-        header.insert(&spec.name, entry);
-    }
-    let mut header = serde_json::to_vec(&header)?;
-    // Spaces put the tensors on a cache line, for readers that map the file.
-    header.resize((header.len() + 8).next_multiple_of(64) - 8, b' ');
-    Ok(header)
+    let bindings =
+        sides.map(|(role, side)| (tokenizer_binding_key(role), side.vocabulary.sha256.clone()));
+    let shapes = specs.iter().map(|spec| (spec.name.clone(), spec.shape()));
+    let mut file = TensorWriter::new(File::create(path)?, bindings.collect(), shapes.collect())?;
+    specs
+        .iter()
+        .try_for_each(|spec| file.write(&values(spec)?))?;
+    file.finish().map(drop)
 }

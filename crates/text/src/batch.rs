@@ -3,6 +3,7 @@
 
 use blocks_manifest::Marks;
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
 
 use crate::dataset::generator;
 use crate::{Dataset, Sample};
@@ -88,7 +89,7 @@ impl<S: Into<Sample>> FromIterator<S> for Batch {
 }
 
 /// With the seed, all that decides the batches to come.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub epoch: u64,
     /// How many of this epoch's examples have been used.
@@ -103,7 +104,7 @@ pub struct Batches<'a> {
     sentences: usize,
     /// The epoch that `order` is for.
     shuffled: Option<u64>,
-    order: Vec<usize>,
+    order: Vec<u32>,
 }
 
 impl<'a> Batches<'a> {
@@ -127,14 +128,18 @@ impl<'a> Batches<'a> {
     pub fn take(&mut self, position: &mut Position) -> Batch {
         let mut batch = Batch::default();
         loop {
-            if position.used == self.data.count() {
+            if position.used >= self.data.count() {
                 (position.epoch, position.used) = (position.epoch + 1, 0);
             }
             if self.shuffled.replace(position.epoch) != Some(position.epoch) {
-                self.order = (0..self.data.count()).collect();
+                self.order = (0..self.data.count() as u32).collect();
                 (self.order).shuffle(&mut generator([self.seed, position.epoch, 0, 0]));
             }
-            let sample = (self.data).sample(self.order[position.used], self.seed, position.epoch);
+            let sample = (self.data).sample(
+                self.order[position.used] as usize,
+                self.seed,
+                position.epoch,
+            );
             let fits =
                 |side: &Sentences, added: &[u32]| side.token_count() + added.len() < self.tokens;
             if batch.size() > 0

@@ -6,7 +6,7 @@ use blocks_manifest::Marks;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::Batch;
+use crate::{Batch, Rows};
 
 pub type Random = ChaCha8Rng;
 
@@ -66,6 +66,47 @@ impl Sampler for Batch {
 
     fn size(&self) -> usize {
         self.size()
+    }
+}
+
+/// The pairs of two tokenised texts that are short enough. Cheap to clone.
+#[derive(Clone)]
+pub struct TokenPairs {
+    sides: [Rows<u32>; 2],
+    kept: Arc<Vec<u32>>,
+}
+
+impl TokenPairs {
+    /// `longest` is the most tokens that a source and a target may have.
+    pub fn new(sides: [Rows<u32>; 2], longest: [usize; 2]) -> Self {
+        let fits =
+            |&row: &u32| (0..2).all(|side| sides[side].get(row as usize).len() <= longest[side]);
+        let kept = Arc::new((0..sides[0].count() as u32).filter(fits).collect());
+        Self { sides, kept }
+    }
+}
+
+impl Sampler for TokenPairs {
+    fn count(&self) -> usize {
+        self.kept.len()
+    }
+
+    fn sample(&self, at: usize, _: &mut Random) -> Sample {
+        let [source, target] = self
+            .sides
+            .each_ref()
+            .map(|side| side.get(self.kept[at] as usize));
+        (source, target).into()
+    }
+
+    fn size(&self) -> usize {
+        let tokens = |side: &Rows<u32>| {
+            self.kept
+                .iter()
+                .map(|&row| side.get(row as usize).len() + 1)
+                .sum()
+        };
+        usize::max(tokens(&self.sides[0]), tokens(&self.sides[1]))
     }
 }
 

@@ -9,18 +9,6 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error(
-        "{0} is a folder, and a corpus is one file or two\n\
-         hint: name the files; `compose` also takes a folder, as `--data`"
-    )]
-    FolderAsCorpus(PathBuf),
-
-    #[error(
-        "{0} and {1} are both tables, but two files are read as one corpus's source and target\n\
-         hint: give each table a flag of its own, as in `--train a.tsv --train b.tsv`"
-    )]
-    TwoTables(PathBuf, PathBuf),
-
     #[error("cannot open {path}: {cause}")]
     Open { path: PathBuf, cause: io::Error },
 
@@ -54,40 +42,9 @@ pub enum Error {
     LineTooLong { name: String, line: usize },
 
     #[error(
-        "a corpus is one or two files, not {0}\n\
-         hint: give a tab-separated file, or a source file and then a target file"
+        "cannot keep the text in {dir}: {cause}\nhint: preparing text takes about four times its size on that disk"
     )]
-    PathCount(usize),
-
-    #[error(
-        "{source_path} has {source_lines} lines, but {target_path} has {target_lines}\n\
-         hint: each line of one file must translate the same line of the other"
-    )]
-    UnequalLines {
-        source_path: PathBuf,
-        source_lines: usize,
-        target_path: PathBuf,
-        target_lines: usize,
-    },
-
-    #[error(
-        "{path}, line {line}: expected {expected} tab-separated columns, found {found}\n\
-         hint: one file must hold both languages, with a tab between them; otherwise give two files"
-    )]
-    MissingColumn {
-        path: PathBuf,
-        line: usize,
-        expected: usize,
-        found: usize,
-    },
-
-    #[error("{found} has no other side\nhint: put {missing} beside it")]
-    MissingSide { found: PathBuf, missing: String },
-
-    #[error(
-        "both {first} and {second} could be the corpus\nhint: move one of them out of the folder"
-    )]
-    TwoCandidates { first: PathBuf, second: PathBuf },
+    Scratch { dir: PathBuf, cause: io::Error },
 
     #[error("there is no {language} text to learn a vocabulary from")]
     NoText { language: String },

@@ -3,7 +3,7 @@
 use rand::Rng;
 use rand::seq::index;
 
-use crate::{Random, Sample, Sampler, Sentences, Tokenizer};
+use crate::{Random, Rows, Sample, Sampler, Tokenizer};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Objective {
@@ -25,7 +25,7 @@ pub struct Noise {
     mask: u32,
 }
 
-pub struct NoisedText(pub Sentences, pub Noise);
+pub struct NoisedText(pub Rows<u32>, pub Noise);
 
 impl Sampler for NoisedText {
     fn count(&self) -> usize {
@@ -37,7 +37,7 @@ impl Sampler for NoisedText {
     }
 
     fn size(&self) -> usize {
-        self.0.token_count()
+        self.0.values().len() + self.count()
     }
 }
 

@@ -21,23 +21,37 @@ pub fn fingerprint(sentence: &str) -> u64 {
     if !sentence.chars().any(char::is_alphanumeric) {
         return xxh3_64(sentence.as_bytes());
     }
-    let mut folded = String::with_capacity(sentence.len());
-    let mut in_word = false;
-    let mut fold = |c: char| {
-        // A mark counts as an accent only on a letter.
-        in_word = c.is_alphanumeric() || (in_word && !c.is_ascii() && is_combining_mark(c));
-        match c {
-            _ if !in_word => {}
-            _ if c.is_ascii() => folded.push(c.to_ascii_uppercase()),
-            CEDILLA => folded.push(COMMA_BELOW),
-            // Through both cases, so that `ẞ`, `ß` and `ss` meet.
-            _ => folded.extend(c.to_lowercase().flat_map(char::to_uppercase)),
+    let (mut folded, mut in_word, mut start) = (Vec::with_capacity(sentence.len()), false, 0);
+    // Decomposing is slow, and does not reach across ASCII.
+    for run in sentence
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii() == b.is_ascii())
+    {
+        let text = &sentence[start..start + run.len()];
+        start += run.len();
+        if run[0].is_ascii() {
+            // Without a branch, which the end of each word would mispredict.
+            let mut end = folded.len();
+            folded.resize(end + run.len(), 0);
+            for byte in run {
+                in_word = byte.is_ascii_alphanumeric();
+                folded[end] = byte.to_ascii_uppercase();
+                end += usize::from(in_word);
+            }
+            folded.truncate(end);
+            continue;
         }
-    };
-    if sentence.is_ascii() {
-        sentence.chars().for_each(&mut fold);
-    } else {
-        sentence.nfd().for_each(&mut fold);
+        for c in text.nfd() {
+            // A mark counts as an accent only on a letter.
+            in_word = c.is_alphanumeric() || (in_word && is_combining_mark(c));
+            let mut push = |c: char| folded.extend(c.encode_utf8(&mut [0; 4]).as_bytes());
+            match c {
+                _ if !in_word => {}
+                CEDILLA => push(COMMA_BELOW),
+                // Through both cases, so that `ẞ`, `ß` and `ss` meet.
+                _ => c.to_lowercase().flat_map(char::to_uppercase).for_each(push),
+            }
+        }
     }
-    xxh3_64(folded.as_bytes())
+    xxh3_64(&folded)
 }

@@ -1,14 +1,11 @@
-//! Lines, corpora and data folders, read from real files.
+//! Lines, from streams as people save them.
 
-use std::fs;
 use std::io::{self, Cursor, Write};
-use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use blocks_text::{Corpus, DataFolder, LONGEST_LINE, Lines, Result, Split};
-use tempfile::TempDir;
+use blocks_text::{LONGEST_LINE, Lines, Result};
 
 fn lines(bytes: impl Into<Vec<u8>>) -> Result<Vec<String>> {
     Lines::new(Cursor::new(bytes.into()), "input").collect()
@@ -35,32 +32,6 @@ fn xz(bytes: &[u8]) -> Vec<u8> {
 
 fn zstd(bytes: &[u8]) -> Vec<u8> {
     zstd::encode_all(bytes, 0).unwrap()
-}
-
-fn folder(files: &[(&str, &str)]) -> TempDir {
-    let dir = TempDir::new().unwrap();
-    for (name, text) in files {
-        let path = dir.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let bytes = text.as_bytes();
-        let compressed = name.ends_with(".gz").then(|| gzip(bytes));
-        fs::write(path, compressed.as_deref().unwrap_or(bytes)).unwrap();
-    }
-    dir
-}
-
-fn joined(corpus: Corpus) -> Result<Vec<String>> {
-    let pairs = corpus.read()?.into_iter();
-    Ok(pairs
-        .map(|p| format!("{}>{}", p.source, p.target))
-        .collect())
-}
-
-/// The files as an Italian-German corpus.
-fn pairs(files: &[(&str, &str)]) -> Result<Vec<String>> {
-    let dir = folder(files);
-    let paths: Vec<PathBuf> = files.iter().map(|f| dir.path().join(f.0)).collect();
-    joined(Corpus::from_paths(&paths, "it", "de")?)
 }
 
 #[test]
@@ -126,80 +97,23 @@ fn a_line_is_yielded_before_any_more_arrives() {
 }
 
 #[test]
-fn aligned_files_keep_blank_lines_and_stray_carriage_returns_in_place() {
-    let read = pairs(&[("a", "u\rno\n\ntre\n"), ("b", "eins\nzwei\ndrei\n\n \n")]);
-    assert_eq!(read.unwrap(), ["u\rno>eins", ">zwei", "tre>drei"]);
+fn broken_utf16_is_refused_with_its_line() {
+    let half_a_pair = [0xfeff, 0x61, 0x0a, 0x62, 0xd800, 0x0a].map(u16::to_le_bytes);
+    assert_refused(lines(half_a_pair.as_flattened()), &["line 2", "not UTF-16"]);
+    assert_refused(lines(b"\xff\xfea\0b"), &["line 1", "not UTF-16"]);
 }
 
 #[test]
-fn unequal_line_counts_are_refused() {
-    let read = pairs(&[("a.it", "uno\n\ndue\n"), ("a.de", "eins\nzwei\n")]);
-    assert_refused(read, &["a.it has 3 lines", "a.de has 2"]);
-    assert_refused(pairs(&[]), &["one or two files, not 0"]);
-}
-
-#[test]
-fn names_and_headers_turn_a_corpus_round() {
-    for files in [
-        &[("a.de.gz", "eins"), ("a.it.gz", "uno")][..],
-        &[("de.txt", "eins"), ("it.txt", "uno")],
-        &[("a.de-it.tsv.gz", "eins\tuno")],
-        &[("a.it-de.tsv", "id\tDE\tIT\n7\teins\tuno")],
-        &[("a.de-it.tsv", "it\tde\nuno\teins")],
-    ] {
-        assert_eq!(pairs(files).unwrap(), ["uno>eins"], "{files:?}");
+fn a_file_that_expands_as_no_text_does_is_refused_early() {
+    let mebibyte = format!("{}\n", "a".repeat(1023)).repeat(1024);
+    for compress in [gzip, zstd] {
+        let member = compress(mebibyte.as_bytes());
+        assert_eq!(lines(member.repeat(7)).unwrap().len(), 7 * 1024);
+        let read = Vec::from_iter(Lines::new(Cursor::new(member.repeat(4096)), "input"));
+        assert!(read.len() < 100 * 1024, "{}", read.len());
+        assert_refused(
+            read.into_iter().next_back().unwrap(),
+            &["over 250 times its size"],
+        );
     }
-}
-
-#[test]
-fn a_table_has_no_quoting_and_needs_its_tabs() {
-    let read = pairs(&[("a.tsv", "\"uno\teins\tcredit\n\ndue\"\tzwei\n")]);
-    assert_eq!(read.unwrap(), ["\"uno>eins", ">", "due\">zwei"]);
-    let read = pairs(&[("a.tsv", "uno\teins\ndue zwei\n")]);
-    assert_refused(read, &["a.tsv, line 2", "found 1"]);
-}
-
-#[test]
-fn a_folder_finds_text_by_name() {
-    let dir = folder(&[
-        ("it.txt.gz", ""),
-        ("it.source.gz", ""),
-        ("mono.it.txt", ""),
-        ("train.pt-BR-it.it.gz", "uno"),
-        ("train.pt-BR-it.pt-BR", "um"),
-        ("dev.pt-BR-it.tsv", "dois\tdue"),
-        ("test.it-de.it", "tre"),
-        ("test.it-de.de", "drei"),
-    ]);
-    let data = DataFolder::new(dir.path());
-    let mono = ["it.txt.gz", "mono.it.txt"].map(|name| dir.path().join(name));
-    assert_eq!(data.mono("it").unwrap(), mono);
-    let corpus = |split| data.corpus(split, "it", "pt-BR").unwrap();
-    assert_eq!(joined(corpus(Split::Train).unwrap()).unwrap(), ["uno>um"]);
-    assert_eq!(joined(corpus(Split::Dev).unwrap()).unwrap(), ["due>dois"]);
-    assert_eq!(corpus(Split::Test), None);
-    assert_eq!(data.held_out_lines("it").unwrap(), ["due", "tre"]);
-    assert_eq!(data.held_out_lines("pt-BR").unwrap(), ["dois"]);
-}
-
-#[test]
-fn a_folder_refuses_half_a_corpus_or_two() {
-    let find = |names: &[&str]| {
-        let dir = folder(&names.iter().map(|&name| (name, "")).collect::<Vec<_>>());
-        DataFolder::new(dir.path()).corpus(Split::Dev, "it", "de")
-    };
-    assert_refused(find(&["dev.de-it.it.gz"]), &["put dev.de-it.de beside"]);
-    for second in ["dev.it-de.tsv", "dev.it-de.it.gz", "dev.de-it.it"] {
-        let found = find(&["dev.it-de.it", "dev.it-de.de", second]);
-        assert_refused(found, &["both", second]);
-    }
-}
-
-#[test]
-fn the_sample_and_notes_are_not_the_users_text() {
-    let has_text = |name| DataFolder::new(folder(&[(name, "")]).path()).has_text();
-    assert_eq!(["a.csv", "news/a.it"].map(has_text), [true; 2]);
-    assert_eq!([".keep", "README.md", "sample/a"].map(has_text), [false; 3]);
-    let missing = DataFolder::new(folder(&[]).path().join("missing"));
-    assert!(!missing.has_text() && missing.mono("it").unwrap().is_empty());
 }

@@ -1,9 +1,6 @@
 //! Telling sentences apart.
 
-use std::collections::HashSet;
-use std::path::Path;
-
-use blocks_text::{DataFolder, fingerprint, read_lines, split_sentences};
+use blocks_text::{fingerprint, split_sentences};
 
 #[test]
 fn fingerprints_ignore_how_a_sentence_is_typed() {
@@ -30,26 +27,4 @@ fn paragraphs_split_at_sentences_and_lose_nothing() {
     let sentences = split_sentences(" Costa 3.5 euro.  Davvero? 好。好！ ");
     assert_eq!(sentences, ["Costa 3.5 euro.", "Davvero?", "好。", "好！"]);
     assert_eq!(split_sentences("***"), ["***"]);
-}
-
-#[test]
-fn the_samples_dev_and_test_sentences_occur_nowhere_else() {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../data/sample");
-    for (language, pair) in [
-        ("en", "ro-en"),
-        ("de", "it-de"),
-        ("it", "it-de"),
-        ("ro", "ro-en"),
-    ] {
-        let held_out = DataFolder::new(&dir).held_out_lines(language).unwrap();
-        let held_out: HashSet<u64> = held_out.iter().map(|line| fingerprint(line)).collect();
-        assert_eq!(held_out.len(), 300);
-        for name in [
-            format!("mono.{language}.txt"),
-            format!("train.{pair}.{language}"),
-        ] {
-            let lines = read_lines(&dir.join(name)).unwrap();
-            assert!(!lines.iter().any(|l| held_out.contains(&fingerprint(l))));
-        }
-    }
 }

@@ -20,7 +20,7 @@ fn from_sample(kind: LearnedKind, language: &str) -> Tokenizer {
 
 /// Twice, since what occurs once is never merged.
 fn from_line(kind: LearnedKind, language: &str, line: &str) -> Tokenizer {
-    Tokenizer::learn(kind, 1_000, language, &[line.into(), line.into()]).unwrap()
+    Tokenizer::learn(kind, 1_000, language, &[line, line]).unwrap()
 }
 
 fn round_trip(tokenizer: &Tokenizer, text: &str) -> String {
@@ -143,7 +143,7 @@ fn learning_gives_the_same_file_every_time() {
 
 #[test]
 fn learning_needs_text_and_room_for_every_byte() {
-    let refusal = |size, line: &str| Tokenizer::learn(Bpe, size, "it", &[line.into()]).unwrap_err();
+    let refusal = |size, line: &str| Tokenizer::learn(Bpe, size, "it", &[line]).unwrap_err();
     assert!(refusal(1_000, " ").to_string().contains("no it text"));
     assert!(refusal(259, "a").to_string().contains("at least 260"));
 }

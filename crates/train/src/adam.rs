@@ -9,7 +9,7 @@ const EPSILON: f32 = 1e-9;
 /// The optimiser of one stretch of the flat weights.
 pub(crate) struct Adam {
     weight_decay: f32,
-    moments: [Tensor; 2],
+    pub moments: [Tensor; 2],
 }
 
 impl Adam {

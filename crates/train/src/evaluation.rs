@@ -3,9 +3,10 @@
 use blocks_model::{Example, Loss, Search, SearchSettings, Transformer};
 use blocks_text::score::{self, Score, score};
 use blocks_text::{Batch, Tokenizer};
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::step::parts;
+use crate::step::{largest_part, parts};
 
 /// A dev set, and how weights are judged on it.
 #[derive(Clone)]
@@ -26,7 +27,7 @@ pub enum Criterion {
     Accuracy,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Validation {
     pub loss: f64,
     /// Of greedy translations, as is BLEU.
@@ -119,9 +120,10 @@ fn by_parts<T: Send>(
     measure: impl Fn(&[Example]) -> T + Sync + Send,
 ) -> Vec<T> {
     let device = model.device();
-    device.run_jobs(parts(device, dev, device.concurrent_jobs()), |part| {
-        measure(&part)
-    })
+    device.run_jobs(
+        parts(dev, largest_part(device), device.concurrent_jobs()),
+        |part| measure(&part),
+    )
 }
 
 /// The dev loss with the right sources, and with other sentences' sources.

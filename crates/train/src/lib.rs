@@ -1,17 +1,22 @@
-//! One training loop for every objective, and its optimisers.
+//! One training loop for every objective, its optimisers and its checkpoints.
 
 mod adam;
+mod checkpoint;
 mod evaluation;
 mod muon;
 mod optimizer;
 mod run;
+mod saving;
 mod schedule;
 mod settings;
 mod speed;
+mod state;
 mod step;
 
+pub use checkpoint::Checkpoint;
 pub use evaluation::{Criterion, Dev, SourceUse, Validation, source_use};
 pub use run::{Observer, Outcome, Progress, Run};
+pub use saving::Saving;
 pub use schedule::{Budget, peak_rate};
 pub use settings::{Frozen, OptimizerKind, Settings};
 pub use speed::step_time;
@@ -26,4 +31,16 @@ pub enum Error {
     Kernel(#[from] blocks_kernels::Error),
     #[error("the loss stopped being a finite number at step {step}\nhint: lower `--learning-rate`")]
     Diverged { step: u64 },
+    #[error("stopped after step {step} of {planned_steps}")]
+    Stopped { step: u64, planned_steps: u64 },
+    #[error("cannot write the checkpoint {}: {cause}\nhint: make room on that disk, and run the same command again", path.display())]
+    Save {
+        path: std::path::PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("cannot use the checkpoint {}: {problem}", path.display())]
+    Checkpoint {
+        path: std::path::PathBuf,
+        problem: String,
+    },
 }

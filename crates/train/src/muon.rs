@@ -13,7 +13,7 @@ const UPDATE_SIZE: f32 = 0.2;
 /// The optimiser of one stretch of the layers' matrices.
 pub(crate) struct Muon {
     weight_decay: f32,
-    momentum: Tensor,
+    pub momentum: Tensor,
 }
 
 impl Muon {

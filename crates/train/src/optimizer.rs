@@ -1,5 +1,6 @@
 //! From a batch's gradients to new weights.
 
+use blocks_kernels::{Tensor, ViewMut};
 use blocks_model::{Gradients, Parameters, Stretch, TensorKind, TensorSpec};
 
 use crate::adam::Adam;
@@ -53,6 +54,33 @@ impl Optimizer {
                 rule,
                 frozen_steps: steps_taken,
             });
+        }
+        Ok(())
+    }
+
+    /// Gives `visit` each tensor's moments, with their names.
+    pub fn visit_moments(
+        &mut self,
+        mut visit: impl FnMut(&str, &TensorSpec, ViewMut) -> Result<()>,
+    ) -> Result<()> {
+        for Group { stretch, rule, .. } in &mut self.groups {
+            let moments: Vec<(&str, &mut Tensor)> = match rule {
+                Rule::Adam(Adam {
+                    moments: [first, second],
+                    ..
+                }) => vec![("first_moment", first), ("second_moment", second)],
+                Rule::Muon(muon) => vec![("momentum", &mut muon.momentum)],
+            };
+            for (name, flat) in moments {
+                for spec in &stretch.tensors {
+                    let offset = spec.offset - stretch.range.start;
+                    visit(
+                        name,
+                        spec,
+                        flat.view_mut().matrix_at(offset, 1, spec.elements()),
+                    )?;
+                }
+            }
         }
         Ok(())
     }

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use blocks_kernels::Tensor;
 use blocks_model::{Loss, Transformer};
-use blocks_text::{Dataset, Position};
+use blocks_text::{Batches, Dataset};
 
+use crate::saving::Saver;
 use crate::schedule::{Schedule, inverse_square_root};
-use crate::step::Stepper;
-use crate::{Budget, Dev, Error, Result, Settings, Validation};
+use crate::state::{Best, Counters, State};
+use crate::{Budget, Checkpoint, Dev, Error, Result, Saving, Settings, Validation};
 
 const VALIDATIONS: f64 = 20.0;
 /// The most time that validations take, as a share of the time in steps.
@@ -53,124 +53,160 @@ pub struct Outcome {
     pub stopped_early: bool,
 }
 
-struct Best {
-    step: u64,
-    validation: Validation,
-    /// `None` while they are still the model's own.
-    weights: Option<Tensor>,
-}
-
-/// With the model's weights, the whole state of a run. Random numbers need none: they follow from
-/// the seed, the step and the position.
-struct State {
-    schedule: Schedule,
-    position: Position,
-    stepper: Stepper,
-    tokens_seen: u64,
-    best: Option<Best>,
-    /// The schedule at the last validation.
-    validated: Schedule,
-    lowest_loss: f64,
-    /// Validations in a row that were neither the best nor the lowest in loss.
-    setbacks: usize,
-    /// The step to end at, once patience has run out.
-    early_end: Option<u64>,
-}
-
 pub struct Run<'a> {
     pub data: &'a Dataset,
     pub dev: &'a Dev,
     pub settings: &'a Settings,
+    /// A run that is resumed keeps what was left of its own.
     pub budget: Budget,
     /// What a step is expected to take, until the run has timed its own.
     pub step_time: Duration,
+    pub saving: Saving<'a>,
 }
 
 impl Run<'_> {
-    /// Leaves `model` with the weights that did best on the dev set.
-    pub fn train(&self, model: &mut Transformer, observer: &mut dyn Observer) -> Result<Outcome> {
-        let (began, settings) = (Instant::now(), self.settings);
-        let mut batches = settings.batches(self.data);
-        let mut state = State {
-            schedule: Schedule::new(self.budget.steps),
-            position: Position::default(),
-            stepper: Stepper::new(model, settings)?,
-            tokens_seen: 0,
-            best: None,
-            validated: Schedule::new(0),
-            lowest_loss: f64::INFINITY,
-            setbacks: 0,
-            early_end: None,
+    /// Leaves `model` with the weights that did best on the dev set. `resumed` is of a run with
+    /// the same data and settings.
+    pub fn train(
+        &self,
+        model: &mut Transformer,
+        resumed: Option<Checkpoint>,
+        observer: &mut dyn Observer,
+    ) -> Result<Outcome> {
+        let began = Instant::now();
+        let (mut state, deadline) = match resumed {
+            Some(checkpoint) => {
+                let state = checkpoint.load(model, self.settings)?;
+                let deadline = state.counters.time_left.map(|left| began + left);
+                (state, deadline)
+            }
+            None => (
+                State::new(
+                    Counters::new(self.budget.steps, self.step_time),
+                    model,
+                    self.settings,
+                )?,
+                self.budget.deadline,
+            ),
         };
-        let (mut in_steps, mut step_time) = (Duration::ZERO, self.step_time);
-        let speed = |tokens: u64, time: Duration| tokens as f64 / time.as_secs_f64().max(1e-9);
-        self.plan(&mut state, step_time);
-        while !state.schedule.is_over() {
-            let started = Instant::now();
-            if settings.frozen.steps == Some(state.schedule.step) {
-                state.stepper.thaw(model, settings, state.schedule.step)?;
+        let (time_before, mut saver) = (state.counters.time, Saver::new(&self.saving));
+        let read_clock = |counters: &mut Counters| {
+            counters.time = time_before + began.elapsed();
+            counters.time_left = deadline.map(|end| end.saturating_duration_since(Instant::now()));
+        };
+        if !state.counters.is_finished {
+            let mut batches = self.settings.batches(self.data);
+            read_clock(&mut state.counters);
+            self.plan(&mut state.counters);
+            while !state.counters.schedule.is_over() {
+                let (loss, learning_rate) = self.step(model, &mut state, &mut batches)?;
+                read_clock(&mut state.counters);
+                self.plan(&mut state.counters);
+                let validation = self
+                    .is_validation_due(&state.counters)
+                    .then(|| self.validate(model, &mut state));
+                let Schedule {
+                    step,
+                    planned_steps,
+                    ..
+                } = state.counters.schedule;
+                observer.stepped(&Progress {
+                    step,
+                    planned_steps,
+                    learning_rate,
+                    loss,
+                    validation: validation.transpose()?,
+                    target_tokens_per_s: state.counters.target_tokens_per_s(),
+                    time_left: state
+                        .counters
+                        .step_time
+                        .mul_f64((planned_steps.saturating_sub(step) as f64).min(1e12)),
+                });
+                let is_to_stop = (self.saving.is_to_stop)();
+                if step < planned_steps && (is_to_stop || saver.is_due(step)) {
+                    read_clock(&mut state.counters);
+                    saver.save(&mut state, model)?;
+                    if is_to_stop {
+                        return Err(Error::Stopped {
+                            step,
+                            planned_steps,
+                        });
+                    }
+                }
             }
-            let linear = state.schedule.advance();
-            let (step, batch) = (state.schedule.step, batches.take(&mut state.position));
-            let share = (settings.warmup_steps).map(|warmup| inverse_square_root(step, warmup));
-            let rate = settings.learning_rate
-                * share.unwrap_or(if settings.constant_rate { 1.0 } else { linear });
-            let loss = state.stepper.step(model, &batch, settings, rate, step)?;
-            if !loss.smoothed.is_finite() {
-                return Err(Error::Diverged { step });
+            self.finish(model, &mut state)?;
+            read_clock(&mut state.counters);
+            // Scoring, or a later stage, may take hours more.
+            if state.counters.schedule.step > 0 {
+                saver.save(&mut state, model)?;
             }
-            state.tokens_seen += loss.tokens as u64;
-            in_steps += started.elapsed();
-            // A running mean that forgets slowly, to follow a machine whose load changes.
-            let weight = (step as f64 + 1.0).recip().max(0.01);
-            step_time = step_time.mul_f64(1.0 - weight) + started.elapsed().mul_f64(weight);
-
-            self.plan(&mut state, step_time);
-            let validation = self
-                .is_validation_due(&state)
-                .then(|| self.validate(model, &mut state));
-            let planned_steps = state.schedule.planned_steps;
-            observer.stepped(&Progress {
-                step,
-                planned_steps,
-                learning_rate: rate,
-                loss,
-                validation: validation.transpose()?,
-                target_tokens_per_s: speed(state.tokens_seen, in_steps),
-                time_left: step_time.mul_f64(((planned_steps - step) as f64).min(1e12)),
-            });
         }
-        if state.best.is_none() {
-            self.validate(model, &mut state)?;
-        }
+        let counters = &state.counters;
+        let best = counters.best.expect("the run has been validated");
+        Ok(Outcome {
+            steps: counters.schedule.step,
+            tokens_seen: counters.tokens_seen,
+            time: counters.time,
+            target_tokens_per_s: counters.target_tokens_per_s(),
+            best: best.validation,
+            best_step: best.step,
+            stopped_early: counters.early_end.is_some(),
+        })
+    }
 
-        let best = state.best.expect("the run has been validated");
-        if let Some(weights) = &best.weights {
+    /// Returns its loss and its learning rate.
+    fn step(
+        &self,
+        model: &mut Transformer,
+        state: &mut State,
+        batches: &mut Batches,
+    ) -> Result<(Loss, f32)> {
+        let (started, settings, counters) = (Instant::now(), self.settings, &mut state.counters);
+        let stepper = state.stepper.as_mut().expect("the run is not finished");
+        if settings.frozen.steps == Some(counters.schedule.step) {
+            stepper.thaw(model, settings, counters.schedule.step)?;
+        }
+        let linear = counters.schedule.advance();
+        let (step, batch) = (counters.schedule.step, batches.take(&mut counters.position));
+        let share = (settings.warmup_steps).map(|warmup| inverse_square_root(step, warmup));
+        let rate = settings.learning_rate
+            * share.unwrap_or(if settings.constant_rate { 1.0 } else { linear });
+        let loss = stepper.step(model, &batch, settings, rate, step)?;
+        if !loss.smoothed.is_finite() {
+            return Err(Error::Diverged { step });
+        }
+        counters.tokens_seen += loss.tokens as u64;
+        counters.time_in_steps += started.elapsed();
+        // A running mean that forgets slowly, to follow a machine whose load changes.
+        let weight = (step as f64 + 1.0).recip().max(0.01);
+        counters.step_time =
+            counters.step_time.mul_f64(1.0 - weight) + started.elapsed().mul_f64(weight);
+        Ok((loss, rate))
+    }
+
+    fn finish(&self, model: &mut Transformer, state: &mut State) -> Result<()> {
+        if state.counters.best.is_none()
+            || state.counters.validated.step < state.counters.schedule.step
+        {
+            self.validate(model, state)?;
+        }
+        if let Some(weights) = state.best_weights.take() {
             let device = model.device().clone();
             (model.parameters)
                 .update(|_, flat| Ok(device.blend(flat, 0.0, weights.view(), 1.0)?))?;
         }
-        Ok(Outcome {
-            steps: state.schedule.step,
-            tokens_seen: state.tokens_seen,
-            time: began.elapsed(),
-            target_tokens_per_s: speed(state.tokens_seen, in_steps),
-            best: best.validation,
-            best_step: best.step,
-            stopped_early: state.early_end.is_some(),
-        })
+        (state.stepper, state.counters.is_finished) = (None, true);
+        Ok(())
     }
 
     /// Turns the time that is left into steps.
-    fn plan(&self, state: &mut State, step_time: Duration) {
-        let schedule = &mut state.schedule;
-        let mut planned = state.early_end.unwrap_or(self.budget.steps);
-        if let Some(deadline) = self.budget.deadline {
-            let left = deadline.saturating_duration_since(Instant::now());
-            let steps = left.div_duration_f64(step_time) - self.validation_steps();
-            planned = planned.min(schedule.step.saturating_add(steps as u64));
+    fn plan(&self, counters: &mut Counters) {
+        let mut planned = counters.early_end.unwrap_or(counters.most_steps);
+        if let Some(left) = counters.time_left {
+            let steps = left.div_duration_f64(counters.step_time) - self.validation_steps();
+            planned = planned.min(counters.schedule.step.saturating_add(steps as u64));
         }
-        schedule.planned_steps = planned;
+        counters.schedule.planned_steps = planned;
     }
 
     /// How many steps take as long as a validation.
@@ -178,23 +214,35 @@ impl Run<'_> {
         self.dev.cost() / self.settings.tokens_a_step(self.data)
     }
 
-    fn is_validation_due(&self, state: &State) -> bool {
-        let (now, last) = (&state.schedule, &state.validated);
+    fn is_validation_due(&self, counters: &Counters) -> bool {
+        let (now, last) = (&counters.schedule, &counters.validated);
         let is_cheap = self.validation_steps() <= (now.step - last.step) as f64 * VALIDATION_SHARE;
         now.is_over() || (is_cheap && (now.done - last.done) * VALIDATIONS >= 1.0 - 1e-9)
     }
 
     fn validate(&self, model: &Transformer, state: &mut State) -> Result<Validation> {
-        let (validation, step) = (self.dev.validate(model)?, state.schedule.step);
+        let counters = &mut state.counters;
+        let (validation, step) = (self.dev.validate(model)?, counters.schedule.step);
         if !validation.loss.is_finite() {
             return Err(Error::Diverged { step });
         }
-        let is_best = (state.best.as_ref())
+        let is_best = (counters.best.as_ref())
             .is_none_or(|best| self.dev.prefers(&validation, &best.validation));
-        let has_improved = is_best || validation.loss < state.lowest_loss;
-        state.validated = state.schedule;
-        state.lowest_loss = state.lowest_loss.min(validation.loss);
-        state.setbacks = if has_improved { 0 } else { state.setbacks + 1 };
+        let has_improved = is_best
+            || counters
+                .lowest_loss
+                .is_none_or(|lowest| validation.loss < lowest);
+        counters.validated = counters.schedule;
+        counters.lowest_loss = Some(
+            validation
+                .loss
+                .min(counters.lowest_loss.unwrap_or(f64::INFINITY)),
+        );
+        counters.setbacks = if has_improved {
+            0
+        } else {
+            counters.setbacks + 1
+        };
         let end = match self.settings.warmup_steps {
             // Much of a run's gain comes as the rate falls, so it winds down instead of stopping dead.
             None if !self.settings.constant_rate => step + step.div_ceil(2),
@@ -202,24 +250,21 @@ impl Run<'_> {
         };
         let is_to_thaw = self.settings.frozen.steps.is_some_and(|last| step <= last);
         if is_to_thaw {
-            state.setbacks = 0;
-        } else if state.setbacks >= self.settings.patience && end < state.schedule.planned_steps {
-            state.schedule.planned_steps = *state.early_end.get_or_insert(end);
+            counters.setbacks = 0;
+        } else if counters.setbacks >= self.settings.patience
+            && end < counters.schedule.planned_steps
+        {
+            counters.schedule.planned_steps = *counters.early_end.get_or_insert(end);
         }
         if is_best {
+            counters.best = Some(Best { step, validation });
             // Dropped first, so that the new copy takes the old one's memory.
-            state.best = None;
-            let mut weights = None;
-            if !state.schedule.is_over() {
+            state.best_weights = None;
+            if !counters.schedule.is_over() {
                 let (device, flat) = (model.device(), model.parameters.flat());
-                let copy = weights.insert(device.zeros(1, flat.cols())?);
+                let copy = state.best_weights.insert(device.zeros(1, flat.cols())?);
                 device.blend(copy.view_mut(), 0.0, flat, 1.0)?;
             }
-            state.best = Some(Best {
-                step,
-                validation,
-                weights,
-            });
         }
         Ok(validation)
     }

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 /// A run ends at whichever comes first.
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
@@ -14,7 +16,7 @@ const WARM_UP: f64 = 0.1;
 
 /// The rate follows the share of the run that is done. When the plan changes, what is left of the
 /// curve is stretched over the steps that are left, so it has no jump and always reaches its end.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Schedule {
     pub step: u64,
     pub planned_steps: u64,

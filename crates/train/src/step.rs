@@ -11,11 +11,13 @@ use blocks_model::{Example, Gradients, Loss, LossSettings, Noise, TensorSpec, Tr
 use blocks_text::Batch;
 
 use crate::optimizer::Optimizer;
-use crate::{Result, Settings};
+use crate::{Error, Result, Settings};
 
 /// The most tokens in a part, on its longer side.
 const CPU_PART: usize = 1024;
 const GPU_PART: usize = 16_384;
+/// Parts are halved down to this while there is no room for them.
+const SMALLEST_PART: usize = 64;
 /// Matrix products with fewer rows than this spend too long reading their weights.
 const SMALLEST_LANE: usize = 192;
 const LANE_MEMORY: usize = 1 << 30;
@@ -29,9 +31,12 @@ fn examples(batch: &Batch) -> Vec<Example<'_>> {
     batch.pairs().into_iter().enumerate().map(example).collect()
 }
 
+pub(crate) fn largest_part(device: &Device) -> usize {
+    if device.is_gpu() { GPU_PART } else { CPU_PART }
+}
+
 /// Cuts a batch into parts of about equal size, as many for each of `lanes`.
-pub(crate) fn parts<'a>(device: &Device, batch: &'a Batch, lanes: usize) -> Vec<Vec<Example<'a>>> {
-    let largest = if device.is_gpu() { GPU_PART } else { CPU_PART };
+pub(crate) fn parts(batch: &Batch, largest: usize, lanes: usize) -> Vec<Vec<Example<'_>>> {
     let count = batch.size().div_ceil(largest).next_multiple_of(lanes);
     let total = batch.sources.token_count() + batch.targets.token_count();
     let (mut parts, mut before) = (vec![Vec::new(); count], 0);
@@ -64,7 +69,8 @@ fn lanes(
 pub(crate) struct Stepper {
     /// One for each lane, and zero between steps.
     gradients: Vec<Gradients>,
-    optimizer: Optimizer,
+    pub optimizer: Optimizer,
+    largest_part: usize,
 }
 
 impl Stepper {
@@ -75,6 +81,7 @@ impl Stepper {
         Ok(Self {
             gradients: lanes(model, settings, frozen)?,
             optimizer,
+            largest_part: largest_part(model.device()),
         })
     }
 
@@ -100,34 +107,18 @@ impl Stepper {
         rate: f32,
         step: u64,
     ) -> Result<Loss> {
-        let loss_settings = LossSettings {
-            label_smoothing: settings.label_smoothing,
-            token_weight: (model.blueprint().predicted_tokens(&examples(batch)) as f32).recip(),
-        };
-        let (device, lanes) = (model.device().clone(), self.gradients.len());
-        let mut next_noise = Noise {
-            rates: settings.dropout,
-            key: derive_key(settings.seed, step),
-            first_rows: [0, 0],
-        };
-        let mut noised = Vec::new();
-        for part in parts(&device, batch, lanes) {
-            let noise = next_noise;
-            next_noise = noise.after(&part, model.blueprint());
-            noised.push((part, noise));
-        }
-        let shared = &*model;
-        let run_lane = |(lane, gradients): (usize, &mut Gradients)| -> Result<Loss> {
-            let mut loss = Loss::default();
-            for (part, noise) in noised.iter().skip(lane).step_by(lanes) {
-                loss += shared.add_gradients(part, *noise, loss_settings, gradients)?;
+        let device = model.device().clone();
+        let loss = loop {
+            match self.add_gradients(model, batch, settings, step) {
+                Err(error) if is_out_of_memory(&error) && self.largest_part > SMALLEST_PART => {
+                    self.largest_part /= 2;
+                    device.trim();
+                    (self.gradients.iter_mut())
+                        .try_for_each(|lane| device.zero(lane.flat_mut()))?;
+                }
+                loss => break loss?,
             }
-            Ok(loss)
         };
-        let mut loss = Loss::default();
-        for lane in device.run_jobs(self.gradients.iter_mut().enumerate().collect(), run_lane) {
-            loss += lane?;
-        }
         let (total, others) = self.gradients.split_first_mut().expect("there is a lane");
         for other in others {
             device.blend(total.flat_mut(), 1.0, other.flat(), 1.0)?;
@@ -137,4 +128,50 @@ impl Stepper {
             .update(&mut model.parameters, total, settings, rate, step)?;
         Ok(loss)
     }
+
+    fn add_gradients(
+        &mut self,
+        model: &Transformer,
+        batch: &Batch,
+        settings: &Settings,
+        step: u64,
+    ) -> Result<Loss> {
+        let loss_settings = LossSettings {
+            label_smoothing: settings.label_smoothing,
+            token_weight: (model.blueprint().predicted_tokens(&examples(batch)) as f32).recip(),
+        };
+        let (device, lanes) = (model.device(), self.gradients.len());
+        let mut next_noise = Noise {
+            rates: settings.dropout,
+            key: derive_key(settings.seed, step),
+            first_rows: [0, 0],
+        };
+        let mut noised = Vec::new();
+        for part in parts(batch, self.largest_part, lanes) {
+            let noise = next_noise;
+            next_noise = noise.after(&part, model.blueprint());
+            noised.push((part, noise));
+        }
+        let run_lane = |(lane, gradients): (usize, &mut Gradients)| -> Result<Loss> {
+            let mut loss = Loss::default();
+            for (part, noise) in noised.iter().skip(lane).step_by(lanes) {
+                loss += model.add_gradients(part, *noise, loss_settings, gradients)?;
+            }
+            Ok(loss)
+        };
+        let mut loss = Loss::default();
+        for lane in device.run_jobs(self.gradients.iter_mut().enumerate().collect(), run_lane) {
+            loss += lane?;
+        }
+        Ok(loss)
+    }
+}
+
+fn is_out_of_memory(error: &Error) -> bool {
+    use blocks_kernels::Error::OutOfMemory;
+    matches!(
+        error,
+        Error::Kernel(OutOfMemory { .. })
+            | Error::Model(blocks_model::Error::Kernel(OutOfMemory { .. }))
+    )
 }

@@ -1,12 +1,12 @@
 use std::time::{Duration, Instant};
 
 use blocks_kernels::Device;
-use blocks_manifest::{Intermediate, Side, Size};
+use blocks_manifest::{Intermediate, Side, Size, WeightsFile};
 use blocks_model::{Blueprint, DropoutRates, Example, Transformer};
 use blocks_text::{Batch, Dataset, LearnedKind, Tokenizer};
 use blocks_train::{
-    Budget, Criterion, Dev, Error, Observer, OptimizerKind, Outcome, Progress, Run, Settings,
-    Validation,
+    Budget, Checkpoint, Criterion, Dev, Error, Observer, OptimizerKind, Outcome, Progress, Run,
+    Saving, Settings, Validation,
 };
 
 struct Log(Vec<(u64, Validation)>);
@@ -24,11 +24,15 @@ struct Overfitting {
     data: Dataset,
     dev: Dev,
     log: Log,
+    /// Whether it is stopped and resumed after every step.
+    stops: bool,
+    weight_decay: f32,
+    dir: tempfile::TempDir,
 }
 
 impl Overfitting {
     fn new(by_chrf: bool) -> Self {
-        let tokenizer = Tokenizer::learn(LearnedKind::Bpe, 260, "en", &["a b".into()]).unwrap();
+        let tokenizer = Tokenizer::learn(LearnedKind::Bpe, 260, "en", &["a b"]).unwrap();
         let side = |architecture| Side {
             language: "en".into(),
             pair: None,
@@ -59,6 +63,9 @@ impl Overfitting {
                 },
             },
             log: Log(Vec::new()),
+            stops: false,
+            weight_decay: 0.0,
+            dir: tempfile::tempdir().unwrap(),
         }
     }
 
@@ -68,6 +75,7 @@ impl Overfitting {
         deadline: Option<Instant>,
         learning_rate: f32,
     ) -> Result<Outcome, Error> {
+        let stops = self.stops;
         let run = Run {
             data: &self.data,
             dev: &self.dev,
@@ -78,7 +86,7 @@ impl Overfitting {
                 constant_rate: false,
                 clips_gradient: true,
                 frozen: Default::default(),
-                weight_decay: 0.0,
+                weight_decay: self.weight_decay,
                 dropout: DropoutRates::default(),
                 label_smoothing: 0.0,
                 batch_tokens: 30,
@@ -88,8 +96,21 @@ impl Overfitting {
             },
             budget: Budget { steps, deadline },
             step_time: Duration::from_millis(1),
+            saving: Saving {
+                path: &self.dir.path().join("checkpoint"),
+                note: Default::default(),
+                every: None,
+                is_to_stop: &|| stops,
+            },
         };
-        run.train(&mut self.model, &mut self.log)
+        let mut resumed = None;
+        loop {
+            match run.train(&mut self.model, resumed, &mut self.log) {
+                Err(Error::Stopped { .. }) => resumed = Some(Checkpoint::open(run.saving.path)?),
+                outcome => return outcome,
+            }
+            self.model = Transformer::zeros(&Device::cpu(), self.model.blueprint().clone())?;
+        }
     }
 }
 
@@ -121,6 +142,28 @@ fn a_run_that_stops_improving_ends_early_with_its_best_weights() {
 }
 
 #[test]
+fn a_resumed_run_remembers_its_best_weights_and_its_patience() {
+    let [alone, stopped] = [false, true].map(|stops| {
+        let mut run = Overfitting {
+            stops,
+            ..Overfitting::new(false)
+        };
+        let outcome = run.train(60, None, 1e-2).unwrap();
+        assert!(
+            outcome.stopped_early && outcome.best_step < outcome.steps,
+            "{outcome:?}"
+        );
+        let weights = run
+            .model
+            .device()
+            .read(run.model.parameters.flat())
+            .unwrap();
+        (outcome.steps, outcome.tokens_seen, run.log.0, weights)
+    });
+    assert!(alone == stopped);
+}
+
+#[test]
 fn a_deadline_that_has_passed_leaves_no_steps() {
     let outcome = Overfitting::new(false)
         .train(u64::MAX, Some(Instant::now()), 1e-3)
@@ -129,7 +172,24 @@ fn a_deadline_that_has_passed_leaves_no_steps() {
 }
 
 #[test]
-fn a_loss_that_is_not_finite_is_an_error() {
-    let error = Overfitting::new(true).train(20, None, 1e30).unwrap_err();
-    assert!(matches!(error, Error::Diverged { .. }), "{error}");
+fn a_loss_that_is_not_finite_is_an_error_that_leaves_finite_weights_saved() {
+    // The first grows the weights step by step, and the second overflows them at once.
+    for weight_decay in [1e5, f32::MAX] {
+        let mut run = Overfitting {
+            stops: true,
+            weight_decay,
+            ..Overfitting::new(false)
+        };
+        let Err(Error::Diverged { step }) = run.train(100, None, 100.0) else {
+            panic!("it did not diverge")
+        };
+        let path = run.dir.path().join("checkpoint");
+        assert_eq!(
+            Checkpoint::open(&path).map_or(0, |saved| saved.step()),
+            step - 1
+        );
+        if path.exists() {
+            WeightsFile::open(&path).unwrap().check_finite().unwrap();
+        }
+    }
 }

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use blocks_manifest::{Block, Normalization};
-use blocks_text::Corpus;
 use blocks_text::score::{Precision, Score, WordMatches};
 use serde::Serialize;
 
-use super::score::print_score;
-use crate::data::{Seen, read_scored_pairs};
+use super::score::{print_leak, print_score};
+use crate::data::{Seen, corpus, read_scored_pairs};
 use crate::options::{DeviceArgs, ScoreArgs, SearchArgs};
 use crate::preset::Preset;
 use crate::runs::{Precisions, Runs, TargetWords};
@@ -21,7 +20,7 @@ use crate::{Global, resolve, ui};
 pub struct Args {
     /// A translator's name, such as `it-de` or `it-de@^1.2`, its folder, or `hf:OWNER/REPO`
     model: String,
-    /// A source and a reference file, or one tab-separated file
+    /// A source and a reference file, or one file with both
     #[arg(long, required = true, value_name = "FILE", num_args = 1..=2, action = clap::ArgAction::Set)]
     test: Vec<PathBuf>,
     /// The pairs that it was trained on, which tell the rare words [default: as its run counted them]
@@ -47,6 +46,7 @@ struct Scores {
     score: Score,
     #[serde(flatten)]
     precisions: Precisions,
+    seen_in_training: usize,
 }
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
@@ -57,16 +57,15 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     let block = resolve::find_translator(&args.model, global)?;
     let translator = Translator::open(&device, &block)?;
     let [source, target] = translator.languages();
-    let pairs = read_scored_pairs(&Corpus::from_paths(&args.test, source, target)?)?;
+    let pairs = read_scored_pairs(&corpus(&args.test, [source, target])?)?;
     if block.manifest.sample {
         ui::note(
             "this model was trained on the synthetic sample, so its score says nothing about quality",
         );
     }
-    if let Some(workspace) = &workspace {
-        let seen = Seen::by(workspace, [&block.manifest])?;
-        seen.warning(&pairs, "test").into_iter().for_each(ui::warn);
-    }
+    let seen = workspace.as_ref().map(|it| Seen::by(it, [&block.manifest]));
+    let leak = seen.unwrap_or_default().among(&pairs)?;
+    leak.warning("test").into_iter().for_each(ui::warn);
     let writes_commas = (translator
         .model
         .blueprint()
@@ -81,8 +80,10 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     }
     let mut words = recorded_words(workspace.as_ref(), &block)?;
     if !args.train.is_empty() {
-        let train = read_scored_pairs(&Corpus::from_paths(&args.train, source, target)?)?;
-        words.counts = Some(TargetWords::count(&train));
+        let train = read_scored_pairs(&corpus(&args.train, [source, target])?)?;
+        words.counts = Some(TargetWords::count(
+            train.iter().map(|pair| pair.target.as_str()),
+        ));
     }
     if !args.dict.is_empty() {
         words.dictionary = Some(TargetWords::look_up(&pairs, &args.dict, [source, target])?);
@@ -99,13 +100,18 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     let matches = WordMatches::new(scored.map(|(line, pair)| [line.as_str(), &pair.target]));
     let precisions = words.precisions(&matches);
     if global.json {
-        return ui::print_json(&Scores { score, precisions });
+        return ui::print_json(&Scores {
+            score,
+            precisions,
+            seen_in_training: leak.seen,
+        });
     }
     print_score(&score, global)?;
     let (rare, known) = (precisions.rare, words.counts.is_some());
     print_precision("rare", rare, known, "--train SOURCE TARGET")?;
     let (entered, known) = (precisions.dictionary, words.dictionary.is_some());
-    print_precision("dictionary", entered, known, "--dict FILE")
+    print_precision("dictionary", entered, known, "--dict FILE")?;
+    print_leak(leak)
 }
 
 fn recorded_words(workspace: Option<&Workspace>, block: &Block) -> Result<TargetWords> {

@@ -9,9 +9,9 @@ use blocks_registry::Garbage;
 use indicatif::DecimalBytes;
 use serde_json::json;
 
-use crate::data::Seen;
+use crate::data::{Cache, Seen};
 use crate::runs::Runs;
-use crate::training::Destination;
+use crate::training::{Checkpoints, Destination};
 use crate::workspace::Workspace;
 use crate::{Global, ui};
 
@@ -79,6 +79,25 @@ fn unused_in_workspace(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     for dir in [workspace.kept_parents_dir(), Seen::dir(workspace)] {
         unused.extend(Garbage::unused_in(&dir, &in_use)?);
     }
-    unused.extend(Runs::unused(workspace, &in_use)?);
+    let (unfinished, drafts) = Checkpoints::survey(workspace);
+    for (dir, _) in &unfinished {
+        ui::note(format_args!(
+            "{} is kept, since its run can be resumed",
+            workspace.display(dir)
+        ));
+    }
+    let is_resumable = |dir: &PathBuf| {
+        unfinished
+            .iter()
+            .flat_map(|(_, logs)| logs)
+            .any(|name| dir.ends_with(name))
+    };
+    unused.extend(
+        Runs::unused(workspace, &in_use)?
+            .into_iter()
+            .filter(|dir| !is_resumable(dir)),
+    );
+    unused.extend(drafts);
+    unused.extend(Some(Cache::dir(workspace)).filter(|dir| dir.exists()));
     Ok(unused)
 }

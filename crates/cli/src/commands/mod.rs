@@ -1,6 +1,7 @@
 //! A module a command, each with its `Args` and its `run`.
 
 pub mod compose;
+pub mod corpus;
 pub mod doctor;
 pub mod evaluate;
 pub mod gc;

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use blocks_text::Corpus;
+use blocks_corpus::aligned_lines;
 use blocks_text::score::{Score, score};
 
+use crate::data::Leak;
 use crate::options::ScoreArgs;
 use crate::{Global, ui};
 
@@ -20,13 +21,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
-    let files = Corpus::Aligned(args.hypotheses, args.references);
-    let pairs = files.read()?.into_iter();
-    let (hypotheses, references): (Vec<_>, Vec<_>) =
-        pairs.map(|pair| (pair.source, pair.target)).unzip();
+    let [hypotheses, references] = aligned_lines([&args.hypotheses, &args.references])?;
     ensure!(
         !references.is_empty(),
-        "there are no lines to score in {files}"
+        "there are no lines to score in {} and {}",
+        args.hypotheses.display(),
+        args.references.display()
     );
     let is_han = |c: char| ('\u{4e00}'..='\u{9fff}').contains(&c);
     let chinese = references
@@ -42,6 +42,12 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         &score(&hypotheses, &references, args.scoring.options(None)),
         global,
     )
+}
+
+/// Follows a score that is too good, wherever that goes.
+pub fn print_leak(leak: Leak) -> Result<()> {
+    (leak.warning("test").into_iter())
+        .try_for_each(|warning| ui::print(format_args!("Caveat: {warning}")))
 }
 
 pub fn print_score(score: &Score, global: &Global) -> Result<()> {

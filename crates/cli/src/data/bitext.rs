@@ -1,145 +1,184 @@
 //! A run's training, dev and test pairs.
 
-use anyhow::{Result, ensure};
-use blocks_text::{Corpus, Pair};
+use std::collections::BTreeMap;
 
+use anyhow::{Result, bail, ensure};
+use blocks_corpus::{Corpus, Fingerprints, Flaw, Pairs, Sifted};
+use blocks_text::{Hashes, Pair};
+
+use super::files::has_blank_side;
 use super::flags::Corpora;
-use super::{Fingerprints, Seen, dev_share, pair_fingerprints};
+use super::{BitextArgs, Cache, Seen, dev_share, pair_fingerprints, read_scored_pairs};
 use crate::ui;
 
 pub struct Bitext {
-    pub train: Vec<Pair>,
+    pub train: Pairs,
+    /// Of the training pairs' sources, and of their targets.
+    pub fingerprints: [Hashes; 2],
     pub dev: Vec<Pair>,
-    /// As written, since every line counts in a score. Empty if there is no test set.
+    /// With those that have a blank side, since every line counts in a score. Empty if there is no test set.
     pub test: Vec<Pair>,
 }
 
-fn has_blank_side(pair: &Pair) -> bool {
-    pair.source.trim().is_empty() || pair.target.trim().is_empty()
-}
-
-/// A dev or test set, which must have something in it.
-pub fn read_scored_pairs(corpus: &Corpus) -> Result<Vec<Pair>> {
-    let pairs = corpus.read()?;
-    ensure!(
-        !pairs.iter().all(has_blank_side),
-        "there is no pair of sentences in {corpus}"
-    );
-    Ok(pairs)
+pub fn sentences_of<'a>(sets: impl IntoIterator<Item = &'a Vec<Pair>>) -> Fingerprints {
+    sets.into_iter()
+        .flat_map(|pairs| pair_fingerprints(pairs))
+        .flatten()
+        .collect()
 }
 
 impl Bitext {
     /// `seen` is what the encoder and the decoder were pre-trained on. With no training corpus
     /// there are no training pairs, and there may be no dev pairs.
-    pub fn read(
-        corpora: Corpora,
-        max_pairs: Option<usize>,
-        [source, target]: [&str; 2],
-        seen: &Seen,
-    ) -> Result<Self> {
-        let mut train = Vec::new();
-        for corpus in &corpora.train {
-            train.extend(corpus.read()?);
-        }
+    pub fn read(corpora: Corpora, args: &BitextArgs, cache: &Cache, seen: &Seen) -> Result<Self> {
         let read =
             |corpus: Option<Corpus>| corpus.as_ref().map_or(Ok(Vec::new()), read_scored_pairs);
-        let mut bitext = Self {
-            train,
-            dev: read(corpora.dev)?,
-            test: read(corpora.test)?,
+        let (mut dev, test) = (read(corpora.dev)?, read(corpora.test)?);
+        dev.retain(|pair| !has_blank_side(pair));
+        let sifted = Sifted::read(&corpora.train, &sentences_of([&dev, &test]), &cache.scratch)?;
+        let mut chosen = Choice {
+            sifted,
+            kept: Vec::new(),
         };
+        if !corpora.train.is_empty() {
+            chosen.apply_rules(&corpora.train, args.keep_all_pairs)?;
+            if dev.is_empty() {
+                dev = chosen.hold_out_dev(seen)?;
+            }
+            args.max_pairs
+                .into_iter()
+                .for_each(|most| chosen.cut_to(most));
+        }
+        let Choice { sifted, kept } = chosen;
+        let of_side = |side: usize| {
+            Hashes::of(kept.len(), &cache.scratch, |at| {
+                sifted.fingerprints[side][kept[at] as usize]
+            })
+        };
+        Ok(Self {
+            train: sifted.pairs.select(kept.iter().map(|&at| at as usize)),
+            fingerprints: [of_side(0)?, of_side(1)?],
+            dev,
+            test,
+        })
+    }
 
-        bitext.dev.retain(|pair| !has_blank_side(pair));
-        if corpora.train.is_empty() {
-            return Ok(bitext);
+    /// The dev and test sentences, of both languages.
+    pub fn held_out(&self) -> Fingerprints {
+        sentences_of([&self.dev, &self.test])
+    }
+}
+
+/// Which of all the pairs are to be trained on.
+struct Choice {
+    sifted: Sifted,
+    kept: Vec<u32>,
+}
+
+impl Choice {
+    fn sides(&self, at: u32) -> [u64; 2] {
+        self.sifted
+            .fingerprints
+            .each_ref()
+            .map(|side| side[at as usize])
+    }
+
+    fn apply_rules(&mut self, corpora: &[Corpus], keep_all: bool) -> Result<()> {
+        const OTHERWISE: &str = "if they are right, pass `--keep-all-pairs`";
+        if let Some(corpus) = self.sifted.swapped.first().filter(|_| !keep_all) {
+            let [source, target] = corpus.languages();
+            bail!(
+                "the sides of {corpus} are swapped: the text given as `{source}` is in `{target}`, or the other way round\n\
+                 hint: give the source file or column first, or name the columns in a first row; {OTHERWISE}"
+            );
         }
-        bitext.leave_out("have a blank side", |train| {
-            train.iter().map(has_blank_side).collect()
-        })?;
-        bitext.leave_out_held_out()?;
-        let copies = bitext
-            .train
-            .iter()
-            .filter(|pair| pair.source == pair.target)
-            .count();
-        if source != target && copies > bitext.train.len() / 2 {
-            ui::warn(format_args!(
-                "{copies} training pairs have the same text on both sides; check the files"
-            ));
+        let names = Vec::from_iter(corpora.iter().map(Corpus::to_string)).join(", ");
+        ensure!(
+            !self.sifted.pairs.is_empty(),
+            "the training corpus is empty: {names}"
+        );
+        ui::left_out(self.sifted.unpaired, "entries", "have no translation");
+        self.kept = (0..self.sifted.pairs.count() as u32).collect();
+        for flaw in Flaw::ALL
+            .into_iter()
+            .filter(|flaw| !(keep_all && flaw.is_a_judgement()))
+        {
+            let left = self.leave_out(flaw, |choice, at| {
+                choice.sifted.flaws[at as usize] == Some(flaw)
+            });
+            match left {
+                Err(error) if flaw.is_a_judgement() => {
+                    bail!("{error}\nhint: check {names}; {OTHERWISE}")
+                }
+                left => left?,
+            }
         }
-        if bitext.dev.is_empty() {
-            bitext.hold_out_dev(seen)?;
-        }
-        max_pairs.into_iter().for_each(|most| bitext.cut_to(most));
-        Ok(bitext)
+        Ok(())
+    }
+
+    fn leave_out(&mut self, flaw: Flaw, has_it: impl Fn(&Self, u32) -> bool) -> Result<()> {
+        let (mut kept, reason) = (std::mem::take(&mut self.kept), flaw.reason());
+        let before = kept.len();
+        kept.retain(|&at| !has_it(self, at));
+        ensure!(
+            !kept.is_empty(),
+            "no training pairs are left: all {before} {reason}"
+        );
+        ui::left_out(before - kept.len(), "training pairs", reason);
+        self.kept = kept;
+        Ok(())
     }
 
     /// Keeps the pairs with the lowest fingerprints: a random sample that depends on neither the
     /// seed nor the direction, and that holds every smaller one.
     fn cut_to(&mut self, most: usize) {
-        let keys = pair_fingerprints(&self.train)
-            .into_iter()
-            .map(|[a, b]| a.wrapping_add(b));
-        let mut ranked: Vec<_> = keys.zip(self.train.drain(..)).collect();
-        ranked.sort_by_key(|(key, _)| *key);
-        self.train = ranked
-            .into_iter()
-            .take(most)
-            .map(|(_, pair)| pair)
-            .collect();
-    }
-
-    /// The dev and test sentences, of both languages.
-    pub fn held_out(&self) -> Fingerprints {
-        [&self.dev, &self.test]
-            .into_iter()
-            .flat_map(|pairs| pair_fingerprints(pairs))
-            .flatten()
-            .collect()
-    }
-
-    fn leave_out(&mut self, reason: &str, find: impl FnOnce(&[Pair]) -> Vec<bool>) -> Result<()> {
-        let (before, mut unwanted) = (self.train.len(), find(&self.train).into_iter());
-        self.train.retain(|_| unwanted.next() == Some(false));
-        ensure!(before > 0, "the training corpus is empty");
-        ensure!(
-            !self.train.is_empty(),
-            "no training pairs are left: all {before} {reason}"
-        );
-        ui::left_out(before - self.train.len(), "training pairs", reason);
-        Ok(())
-    }
-
-    fn leave_out_held_out(&mut self) -> Result<()> {
-        let held_out = self.held_out();
-        let overlaps = |sides: &[u64; 2]| sides.iter().any(|side| held_out.contains(side));
-        self.leave_out("share a sentence with the dev or test set", |train| {
-            pair_fingerprints(train).iter().map(overlaps).collect()
-        })
+        let [sources, targets] = &self.sifted.fingerprints;
+        self.kept
+            .sort_by_cached_key(|&at| sources[at as usize].wrapping_add(targets[at as usize]));
+        self.kept.truncate(most);
     }
 
     /// Takes pairs that no block has seen first. Fingerprints order the rest, so that the choice
     /// depends on neither the seed nor the files' order.
-    fn hold_out_dev(&mut self, seen: &Seen) -> Result<()> {
+    fn hold_out_dev(&mut self, seen: &Seen) -> Result<Vec<Pair>> {
         ensure!(
-            self.train.len() > 1,
+            self.kept.len() > 1,
             "one training pair is too few to hold a dev set out of\nhint: add more pairs, or pass `--dev`"
         );
-        let sides = pair_fingerprints(&self.train);
-        let mut order: Vec<usize> = (0..sides.len()).collect();
-        order.sort_by_cached_key(|&at| (seen.has_either(&sides[at]), sides[at]));
-        order.dedup_by_key(|at| sides[*at]);
-        order.truncate(dev_share(order.len()));
-        order.sort_unstable();
-        self.dev = order
+        let (seen, mut lowest) = (seen.sorted()?, BTreeMap::new());
+        for (place, &at) in self.kept.iter().enumerate() {
+            let sides = self.sides(at);
+            // More different pairs than this make the dev set no larger.
+            let is_full = dev_share(lowest.len()) == dev_share(usize::MAX);
+            if is_full
+                && lowest
+                    .last_key_value()
+                    .is_some_and(|(last, _)| *last < (false, sides))
+            {
+                continue;
+            }
+            let is_seen = sides.iter().any(|side| seen.binary_search(side).is_ok());
+            let count = lowest.len();
+            lowest.entry((is_seen, sides)).or_insert(place);
+            if is_full && lowest.len() > count {
+                lowest.pop_last();
+            }
+        }
+        let mut places = Vec::from_iter(lowest.values().copied().take(dev_share(lowest.len())));
+        places.sort_unstable();
+        let taken = places
             .iter()
             .rev()
-            .map(|&at| self.train.swap_remove(at))
-            .collect();
+            .map(|&place| self.kept.swap_remove(place) as usize);
+        let dev = Vec::from_iter(taken.map(|at| self.sifted.pairs.pair(at)));
         ui::note(format_args!(
             "there is no dev set, so {} training pairs are held out as one",
-            self.dev.len()
+            dev.len()
         ));
-        self.leave_out_held_out()
+        let held_out = sentences_of([&dev]);
+        self.leave_out(Flaw::Overlap, |choice, at| {
+            choice.sides(at).iter().any(|side| held_out.contains(side))
+        })?;
+        Ok(dev)
     }
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use blocks_corpus::{Corpus, Split};
 use blocks_manifest::{parse_language, same_language};
-use blocks_text::{Corpus, Split};
 use clap::{ArgAction, ArgMatches, FromArgMatches};
 
 use super::Sources;
@@ -27,12 +27,15 @@ pub struct BitextArgs {
     /// Train on a fixed random sample of this many pairs
     #[arg(long, value_name = "N", value_parser = count_within(1..=u32::MAX.into()))]
     pub max_pairs: Option<usize>,
+    /// Also train on pairs that are repeated, untranslated, swapped or of very unequal lengths
+    #[arg(long)]
+    pub keep_all_pairs: bool,
 }
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Data")]
 pub struct MonoArgs {
-    /// Text in one of the two languages, with one sentence a line; repeatable
+    /// Text in one of the two languages, with one sentence a line, or opus:CORPUS; repeatable
     #[arg(long, num_args = 2, value_names = ["LANG", "FILE"])]
     mono: Vec<PathBuf>,
 }
@@ -88,7 +91,7 @@ impl clap::Args for TrainCorpora {
     fn augment_args(command: clap::Command) -> clap::Command {
         let train = (clap::Arg::new("train").long("train").value_name("FILE"))
             .help(
-                "Training pairs: a source and a target file, or one tab-separated file; repeatable",
+                "Training pairs: a source and a target file, one file with both, or opus:CORPUS; repeatable",
             )
             .num_args(1..=2)
             .action(ArgAction::Append)
@@ -122,11 +125,11 @@ fn find(
     split: Split,
     files: &[PathBuf],
     sources: &Sources,
-    languages @ [source, target]: [&str; 2],
+    languages: [&str; 2],
 ) -> Result<Option<Corpus>> {
     match files {
         [] => sources.corpus(split, languages),
-        files => Ok(Some(Corpus::from_paths(files, source, target)?)),
+        files => super::corpus(files, languages).map(Some),
     }
 }
 

@@ -1,36 +1,50 @@
 //! Which text a run uses, and keeping its dev and test sentences out of training.
 
 mod bitext;
+mod cache;
 mod dictionary;
+mod files;
 mod flags;
+mod monolingual;
 mod seen;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-pub use bitext::{Bitext, read_scored_pairs};
-use blocks_text::{DataFolder, Pair, Split, fingerprint};
+pub use bitext::{Bitext, sentences_of};
+use blocks_corpus::{Corpus, DataFolder, Fingerprints, Pairs, Split};
+use blocks_text::{Pair, Text, fingerprint};
+pub use cache::Cache;
 pub use dictionary::{announce_coverage, read_dictionary};
+pub use files::{corpus, fetched, read_scored_pairs};
 pub use flags::{BitextArgs, MonoArgs};
+pub use monolingual::Monolingual;
 use rayon::prelude::*;
-pub use seen::Seen;
+pub use seen::{Leak, Seen};
 
+use crate::ui;
 use crate::workspace::Workspace;
 
-/// The fingerprints of sentences: equal for lines that differ only in case, spacing or punctuation.
-pub type Fingerprints = HashSet<u64>;
+/// In bytes. Words and phrases are looked up in memory, so only so much of a text is.
+pub const LOOKED_UP: usize = 128 << 20;
+const TOO_MUCH: &str = "are past the 128 MiB that words are looked up in";
 
-pub fn fingerprints<'a>(lines: impl IntoIterator<Item = &'a str>) -> Vec<u64> {
-    let lines: Vec<&str> = lines.into_iter().collect();
-    lines.into_par_iter().map(fingerprint).collect()
+pub fn lines_to_look_up(text: &Text) -> Vec<String> {
+    let lines = text.spread(LOOKED_UP);
+    ui::left_out(text.count() - lines.len(), "lines", TOO_MUCH);
+    lines.into_iter().map(str::to_owned).collect()
+}
+
+pub fn pairs_to_look_up(all: &Pairs) -> Vec<Pair> {
+    let pairs = all.spread(LOOKED_UP);
+    ui::left_out(all.count() - pairs.len(), "pairs", TOO_MUCH);
+    pairs
 }
 
 pub fn pair_fingerprints(pairs: &[Pair]) -> Vec<[u64; 2]> {
-    let sides = pairs
-        .iter()
-        .flat_map(|pair| [pair.source.as_str(), pair.target.as_str()]);
-    fingerprints(sides).as_chunks().0.to_vec()
+    (pairs.par_iter())
+        .map(|pair| [fingerprint(&pair.source), fingerprint(&pair.target)])
+        .collect()
 }
 
 /// How many of `count` sentences go to a dev set that has to be held out.
@@ -39,7 +53,7 @@ pub fn dev_share(count: usize) -> usize {
 }
 
 pub fn announce_sample() {
-    crate::ui::note(
+    ui::note(
         "this run uses the synthetic sample in data/sample: its scores say nothing about real text",
     );
 }
@@ -58,6 +72,7 @@ pub struct Sources {
     /// Also searched for monolingual text and for sentences to keep out of pre-training.
     also: Option<PathBuf>,
     pub is_sample: bool,
+    pub cache: Cache,
 }
 
 impl Sources {
@@ -91,6 +106,7 @@ impl Sources {
             },
             also: (data.is_some() && !is_sample).then(|| workspace.data_dir()),
             is_sample,
+            cache: Cache::of(workspace),
         })
     }
 
@@ -131,12 +147,8 @@ impl Sources {
             .map(DataFolder::new)
     }
 
-    pub fn corpus(
-        &self,
-        split: Split,
-        languages: [&str; 2],
-    ) -> Result<Option<blocks_text::Corpus>> {
-        Ok(DataFolder::new(&self.dir).corpus(split, languages[0], languages[1])?)
+    pub fn corpus(&self, split: Split, languages: [&str; 2]) -> Result<Option<Corpus>> {
+        Ok(DataFolder::new(&self.dir).corpus(split, languages)?)
     }
 
     pub fn mono(&self, language: &str) -> Result<Vec<PathBuf>> {
@@ -151,23 +163,10 @@ impl Sources {
 
     /// The sentences of every dev and test set in this language.
     pub fn held_out(&self, language: &str) -> Result<Fingerprints> {
-        let mut held_out = Fingerprints::new();
+        let mut held_out = Fingerprints::default();
         for folder in self.folders() {
-            held_out.extend(fingerprints(
-                folder.held_out_lines(language)?.iter().map(String::as_str),
-            ));
+            held_out.extend(folder.held_out(language)?);
         }
         Ok(held_out)
     }
-}
-
-/// The SHA-256 of lines as they were trained on, each ended by a line feed.
-pub fn text_hash<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
-    use sha2::Digest;
-    let mut hasher = sha2::Sha256::new();
-    for line in lines {
-        hasher.update(line);
-        hasher.update("\n");
-    }
-    hex::encode(hasher.finalize())
 }

@@ -1,9 +1,9 @@
 //! A run's figures at each step, as JSON lines and for TensorBoard.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use blocks_train::{Observer, Progress};
@@ -36,18 +36,34 @@ pub struct Point {
 pub struct MetricsLog {
     dir: PathBuf,
     began: Instant,
+    time_before: Duration,
     /// `None` once a write has failed: a log is not worth the run.
     files: Option<(File, Events)>,
 }
 
 impl MetricsLog {
-    pub fn create(dir: &Path) -> Result<Self> {
-        let create = || io::Result::Ok((File::create(dir.join(FILE))?, Events::create(dir)?));
-        Ok(Self {
-            files: Some(create().with_context(|| format!("cannot write in {}", dir.display()))?),
+    /// Goes on after `step` steps that took `time`. What a killed run logged after those is dropped.
+    pub fn open(dir: &Path, step: u64, time: Duration) -> Result<Self> {
+        let mut log = Self {
+            files: None,
             dir: dir.to_owned(),
             began: Instant::now(),
-        })
+            time_before: time,
+        };
+        let mut open = || {
+            let (path, draft) = (dir.join(FILE), dir.join(FILE).with_extension("part"));
+            let earlier = File::open(&path)
+                .into_iter()
+                .flat_map(|file| BufReader::new(file).lines());
+            let earlier = earlier.map_while(|line| serde_json::from_str::<Point>(&line.ok()?).ok());
+            log.files = Some((File::create(&draft)?, Events::create(dir)?));
+            earlier
+                .take_while(|point| point.step <= step)
+                .try_for_each(|point| log.write(point))?;
+            fs::rename(draft, path)
+        };
+        open().with_context(|| format!("cannot write in {}", dir.display()))?;
+        Ok(log)
     }
 
     fn write(&mut self, point: Point) -> io::Result<()> {
@@ -77,7 +93,7 @@ impl Observer for MetricsLog {
         let dev = progress.validation;
         let point = Point {
             step: progress.step,
-            seconds: self.began.elapsed().as_millis() as f32 / 1e3,
+            seconds: (self.time_before + self.began.elapsed()).as_millis() as f32 / 1e3,
             learning_rate: progress.learning_rate,
             loss: progress.loss.mean() as f32,
             target_tokens_per_s: progress.target_tokens_per_s.round() as f32,

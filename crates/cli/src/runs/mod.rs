@@ -101,8 +101,15 @@ pub struct Run {
 }
 
 impl Run {
-    /// Makes the folder of a run that starts now. The caller holds the lock on `subject`.
-    pub fn start(workspace: &Workspace, subject: &str) -> Result<PathBuf> {
+    /// Makes the folder of a run that starts now, unless it goes on in an `earlier` one. The caller
+    /// holds the lock on `subject`.
+    pub fn start(workspace: &Workspace, subject: &str, earlier: Option<&str>) -> Result<PathBuf> {
+        let is_earlier = |dir: &PathBuf| earlier.is_some_and(|name| dir.ends_with(name));
+        if earlier.is_some()
+            && let Some(dir) = folders(workspace)?.into_iter().find(is_earlier)
+        {
+            return Ok(dir);
+        }
         let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let dir = Runs::dir(workspace).join(format!("{subject}.{}", now.replace(['-', ':'], "")));
         fs::create_dir_all(&dir)

@@ -1,6 +1,6 @@
 //! TensorBoard's event file: `Event` protocol buffers, each framed as a TFRecord.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -38,8 +38,15 @@ struct Scalar {
 pub(super) struct Events(File);
 
 impl Events {
+    /// In place of any that the folder has.
     pub fn create(dir: &Path) -> io::Result<Self> {
-        let name = format!("events.out.tfevents.{}.blocks", now() as u64);
+        const PREFIX: &str = "events.out.tfevents";
+        for entry in fs::read_dir(dir)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(PREFIX) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        let name = format!("{PREFIX}.{}.blocks", now() as u64);
         let mut events = Self(File::create(dir.join(name))?);
         events.add(Event {
             file_version: Some("brain.Event:2".to_owned()),

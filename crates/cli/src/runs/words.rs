@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use blocks_corpus::Pairs;
 use blocks_dictionary::{Dictionary, Information};
 use blocks_text::score::{FrequencyGroup, Precision, RARE_BELOW, WordMatches};
 use blocks_text::{Pair, Usage, fold};
 use serde::{Deserialize, Serialize};
 
 use super::{read_json_lines, write_json_lines};
+use crate::data::LOOKED_UP;
 
 const FILE: &str = "words.json";
 
@@ -35,15 +37,17 @@ fn usage(pairs: &[Pair], side: fn(&Pair) -> &String) -> Usage {
 
 impl TargetWords {
     /// The target language is the dictionary's second.
-    pub fn new(train: &[Pair], dictionary: Option<&Dictionary>) -> Self {
+    pub fn new(train: &Pairs, dictionary: Option<&Dictionary>) -> Self {
+        let targets = &train.0[1];
+        let fits_memory = targets.lengths().sum::<usize>() <= LOOKED_UP;
         Self {
-            counts: Some(Self::count(train)),
+            counts: fits_memory.then(|| Self::count(targets.iter())),
             dictionary: dictionary.map(Self::entered_in),
         }
     }
 
-    pub fn count(train: &[Pair]) -> BTreeMap<String, u64> {
-        let usage = usage(train, |pair| &pair.target);
+    pub fn count<'a>(targets: impl Iterator<Item = &'a str>) -> BTreeMap<String, u64> {
+        let usage = Usage::of(&Vec::from_iter(targets));
         let counts = usage.counts();
         counts.map(|(word, count)| (word.into(), count)).collect()
     }

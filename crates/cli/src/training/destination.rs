@@ -27,8 +27,15 @@ pub struct Destination {
 }
 
 /// What a run may replace in `blocks/`.
+#[derive(Debug, Clone)]
+pub struct Overwrite {
+    leave: Leave,
+    /// The digests of the blocks that the run itself saved, before it was stopped.
+    pub own: Vec<String>,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Overwrite {
+enum Leave {
     /// Only the sample's own blocks: a run on it is a toy, and often a forgotten flag.
     Sample,
     /// Whatever is the sample's, untrained, or published.
@@ -37,18 +44,19 @@ pub enum Overwrite {
 }
 
 impl Overwrite {
-    pub fn new(args: &TrainArgs, is_sample: bool) -> Self {
-        match (is_sample, args.force) {
-            (true, _) => Self::Sample,
-            (false, false) => Self::Expendable,
-            (false, true) => Self::Anything,
-        }
+    pub fn new(args: &TrainArgs, is_sample: bool, own: Vec<String>) -> Self {
+        let leave = match (is_sample, args.force) {
+            (true, _) => Leave::Sample,
+            (false, false) => Leave::Expendable,
+            (false, true) => Leave::Anything,
+        };
+        Self { leave, own }
     }
 
     /// Fails if writing `blocks/NAME` would replace more than this.
-    pub fn check(self, workspace: &Workspace, name: &str) -> Result<()> {
+    pub fn check(&self, workspace: &Workspace, name: &str) -> Result<()> {
         let dir = workspace.block_dir(name);
-        if self == Self::Anything || !(dir.exists() || Block::exists(&dir)) {
+        if self.leave == Leave::Anything || !(dir.exists() || Block::exists(&dir)) {
             return Ok(());
         }
         let (shown, block) = (workspace.display(&dir), workspace.open_block(name).ok());
@@ -72,7 +80,7 @@ impl Overwrite {
         };
         let (is_translator, is_untrained) =
             (manifest.role == Role::Translator, manifest.is_untrained());
-        if self == Self::Sample {
+        if self.leave == Leave::Sample {
             let flag = if is_translator {
                 "--train SOURCE TARGET"
             } else {
@@ -83,6 +91,7 @@ impl Overwrite {
             );
         }
         if is_untrained
+            || self.own.contains(&manifest.digest())
             || workspace
                 .registry()
                 .index()?
@@ -104,16 +113,11 @@ impl Overwrite {
 }
 
 impl Destination {
-    pub fn claim(workspace: &Workspace, name: &str, overwrite: Overwrite) -> Result<Self> {
+    pub fn claim(workspace: &Workspace, name: &str, overwrite: &Overwrite) -> Result<Self> {
         let shown = workspace.display(&workspace.block_dir(name));
-        let (at_work, lock) = (lock_file(workspace, AT_WORK)?, lock_file(workspace, name)?);
+        let at_work = lock_file(workspace, AT_WORK)?;
         (at_work.lock_shared()).with_context(|| format!("cannot lock {shown}"))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                bail!("another run is training {shown}\nhint: wait for it to end")
-            }
-            locked => locked.with_context(|| format!("cannot lock {shown}"))?,
-        }
+        let lock = lock(workspace, name, &shown)?;
         overwrite.check(workspace, name)?;
         Ok(Self {
             name: name.to_owned(),
@@ -132,13 +136,15 @@ impl Destination {
         }
     }
 
-    /// `tokenizers` are those of the manifest's sides, in order.
+    /// `tokenizers` are those of the manifest's sides, in order. `before` stores whatever goes by the
+    /// block's digest, so that no crash leaves a block without it.
     pub fn write(
         &self,
         workspace: &Workspace,
         manifest: Manifest,
         model: &Transformer,
         tokenizers: &[&Tokenizer],
+        before: impl FnOnce(&Manifest) -> Result<()>,
     ) -> Result<Block> {
         workspace
             .keep_if_parent(&self.name)
@@ -148,14 +154,29 @@ impl Destination {
                     self.name
                 ));
             });
-        let block = Block::write(&workspace.block_dir(&self.name), manifest.clone(), |dir| {
+        let staged = Block::stage(&workspace.block_dir(&self.name), manifest.clone(), |dir| {
             for ((_, side), tokenizer) in manifest.sides().zip(tokenizers) {
                 fs::write(dir.join(&side.vocabulary.file), tokenizer.json())?;
             }
             model.write_weights(manifest.role, &dir.join(WEIGHTS_FILE))
         })?;
+        before(&staged.manifest)?;
+        let block = staged.commit()?;
         ui::status("Saved", &self.shown);
         Ok(block)
+    }
+}
+
+/// Held until the file is dropped. `shown` is what the lock guards.
+pub(super) fn lock(workspace: &Workspace, name: &str, shown: &str) -> Result<File> {
+    let file = lock_file(workspace, name)?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            bail!("another run is training {shown}\nhint: wait for it to end")
+        }
+        locked => locked
+            .map(|()| file)
+            .with_context(|| format!("cannot lock {shown}")),
     }
 }
 

@@ -8,13 +8,16 @@ use blocks_dictionary::{Information, Joint, JointObjective, JointText, Mix};
 use blocks_kernels::Device;
 use blocks_manifest::{Intermediate, Role, Side, TOKENIZER_FILE, Training};
 use blocks_model::Blueprint;
-use blocks_text::{Dataset, Sampler, Tokenizer, Usage};
+use blocks_text::{
+    Dataset, Hashes, Sampler, Tokenizer, Usage, fingerprint, sha256_of_lines, spread,
+};
 use blocks_train::{Criterion, Dev};
+use serde_json::json;
 
 use super::{Pretraining, Shape, Stage, Task};
-use crate::data::{Seen, announce_coverage, fingerprints, read_dictionary, text_hash};
+use crate::data::{Seen, Sources, announce_coverage, read_dictionary};
 use crate::options::{TrainArgs, choice, number_within};
-use crate::recipe::{Objective, Recipe};
+use crate::recipe::{Objective, Recipe, VOCABULARY_TEXT};
 use crate::ui;
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
@@ -70,7 +73,7 @@ impl Pretraining {
     pub fn prepare_joint(
         (stem, languages): (&str, [&str; 2]),
         (recipe, objective): (Recipe, Objective),
-        ([text, dev], is_sample): ([JointText; 2], bool),
+        ([text, dev], sources): ([JointText; 2], &Sources),
         (flags, args): (&JointArgs, &TrainArgs),
         device: &Device,
     ) -> Result<(Self, BTreeMap<String, f64>)> {
@@ -79,7 +82,7 @@ impl Pretraining {
         let hashes = ["source", "target"]
             .map(String::from)
             .into_iter()
-            .zip(lines.clone().map(text_hash));
+            .zip(lines.clone().map(sha256_of_lines));
         let mut known = Training {
             objective: objective.to_string(),
             sample_rate: flags.sample_rate,
@@ -110,8 +113,14 @@ impl Pretraining {
             }
         };
 
-        let all = Vec::from_iter(lines.concat().into_iter().map(str::to_owned));
-        let tokenizer = recipe.learn_tokenizer(&languages, args, &all)?;
+        let all = lines.concat();
+        let some = spread(
+            all.len(),
+            all.iter().map(|line| line.len()).sum(),
+            VOCABULARY_TEXT,
+        );
+        let tokenizer =
+            recipe.learn_tokenizer(&languages, args, &Vec::from_iter(some.map(|at| all[at])))?;
         let blueprint = blueprint(languages, &recipe, args, &tokenizer);
         let [longest_sentence, _] = args.longest(&blueprint);
         let (samples, coverage) = Joint::new(
@@ -149,15 +158,27 @@ impl Pretraining {
                 Task::Pretraining,
                 stem,
                 Shape::random(blueprint),
-                (data, dev),
+                (
+                    data,
+                    dev,
+                    json!([
+                        known.objective,
+                        known.data,
+                        known.information,
+                        known.mix,
+                        known.sample_rate
+                    ]),
+                ),
                 args,
                 device,
             )?,
             tokenizer,
             known,
             license: args.license.clone().or(recipe.license),
-            is_sample,
-            seen: Seen(fingerprints(lines.concat()).into_iter().collect()),
+            is_sample: sources.is_sample,
+            seen: Seen::default().and([Hashes::of(all.len(), &sources.cache.scratch, |at| {
+                fingerprint(all[at])
+            })?]),
         };
         Ok((pretraining, coverage))
     }

@@ -9,7 +9,7 @@ use blocks_kernels::Device;
 use blocks_train::Budget;
 use serde::Serialize;
 
-use super::{Stage, defaults};
+use super::{Checkpoints, Stage, defaults};
 use crate::options::TrainArgs;
 use crate::ui;
 
@@ -32,6 +32,8 @@ struct Entry {
     warmup_steps: Option<u64>,
     dropout: f32,
     steps: u64,
+    /// By an earlier run of this command.
+    steps_done: u64,
     expected_seconds: f64,
     #[serde(skip)]
     most_steps: u64,
@@ -53,19 +55,26 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Sets each stage's dropout. `afterwards` is how long the work after the last stage takes.
+    /// Sets each stage's dropout, and what it goes on from. `afterwards` is how long the work after the last stage takes.
     pub fn new(
-        stages: Vec<&mut Stage>,
+        mut stages: Vec<&mut Stage>,
         args: &TrainArgs,
         device: &Device,
-        started: Instant,
+        (started, checkpoints): (Instant, &mut Checkpoints),
         afterwards: Duration,
     ) -> Result<Self> {
-        let deadline =
-            (args.max_time).map(|time| started + time.saturating_sub(afterwards + SAVING));
-        let weights: f64 = stages.iter().map(|stage| stage.weight).sum();
+        checkpoints.resume(&mut stages)?;
+        let deadline = (args.max_time)
+            .map(|time| checkpoints.started + time.saturating_sub(afterwards + SAVING));
+        // A stage that is resumed keeps the time that it had left.
+        let kept: Duration = stages.iter().filter_map(|stage| time_left(stage)).sum();
+        let weights: f64 = stages.iter().map(|stage| weight(stage)).sum();
         let entries = stages.into_iter().map(|stage| {
-            let share = share_of(deadline, stage.weight / weights);
+            let share = share_of(
+                deadline.map(|it| it.checked_sub(kept).unwrap_or(started)),
+                weight(stage),
+                weights,
+            );
             Entry::new(stage, share)
         });
         let stages: VecDeque<Entry> = entries.collect::<Result<_>>()?;
@@ -87,7 +96,7 @@ impl Plan {
     pub fn next_budget(&mut self) -> Budget {
         let weights: f64 = self.stages.iter().map(|stage| stage.weight).sum();
         let stage = self.stages.pop_front().expect("each stage is planned");
-        let share = share_of(self.deadline, stage.weight / weights);
+        let share = share_of(self.deadline, stage.weight, weights);
         Budget {
             steps: stage.most_steps,
             deadline: share.or(stage.most_time).map(|time| Instant::now() + time),
@@ -95,7 +104,25 @@ impl Plan {
     }
 }
 
-fn share_of(deadline: Option<Instant>, share: f64) -> Option<Duration> {
+fn weight(stage: &Stage) -> f64 {
+    if stage.resumed.is_some() {
+        0.0
+    } else {
+        stage.weight
+    }
+}
+
+/// Of a stage that is resumed.
+fn time_left(stage: &Stage) -> Option<Duration> {
+    let steps = stage
+        .resumed
+        .as_ref()
+        .map(|it| it.planned_steps.saturating_sub(it.step))?;
+    Some(stage.step_time.mul_f64((steps as f64 * OVERHEAD).min(1e9)))
+}
+
+fn share_of(deadline: Option<Instant>, weight: f64, weights: f64) -> Option<Duration> {
+    let share = if weight > 0.0 { weight / weights } else { 0.0 };
     Some(
         deadline?
             .saturating_duration_since(Instant::now())
@@ -117,11 +144,13 @@ impl Entry {
             }
             (steps, time) => (steps.unwrap_or(u64::MAX), time),
         };
+        let resumed = stage.resumed.as_ref();
         let steps = most_time.map_or(most_steps, |time| steps_in(time).min(most_steps));
+        let (steps, steps_done) = resumed.map_or((steps, 0), |it| (it.planned_steps, it.step));
         let epochs = steps as f64 / stage.steps_an_epoch();
-        stage.settings.dropout.residual = stage
-            .given_dropout
-            .unwrap_or(defaults::dropout(stage, epochs));
+        stage.settings.dropout.residual =
+            (resumed.map(|it| it.note.dropout).or(stage.given_dropout))
+                .unwrap_or(defaults::dropout(stage, epochs));
         stage.warn_if_too_short(steps);
         let (layout, frozen) = (stage.shape.blueprint.layout()?, &stage.settings.frozen);
         let frozen_tensors = layout
@@ -140,10 +169,11 @@ impl Entry {
             learning_rate: stage.settings.learning_rate,
             dropout: stage.settings.dropout.residual,
             steps,
-            expected_seconds: steps as f64 * step_seconds,
+            steps_done,
+            expected_seconds: steps.saturating_sub(steps_done) as f64 * step_seconds,
             most_steps,
             most_time,
-            weight: stage.weight,
+            weight: weight(stage),
         })
     }
 }
@@ -177,6 +207,13 @@ impl fmt::Display for Plan {
             )?;
             if let Some(steps) = stage.warmup_steps {
                 write!(f, "; the rate peaks at step {}", ui::count(steps))?;
+            }
+            if stage.steps_done > 0 {
+                write!(
+                    f,
+                    "\n     {} of the steps are done",
+                    ui::count(stage.steps_done)
+                )?;
             }
             if stage.frozen_parameters > 0 {
                 write!(

@@ -1,75 +1,21 @@
 //! From one language's text to its encoder and decoder.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use anyhow::{Result, bail, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::{Block, FileRecord, Intermediate, Manifest, Role, TOKENIZER_FILE, Training};
 use blocks_model::Blueprint;
-use blocks_text::{Dataset, Noise, NoisedText, Sentences, Tokenizer, read_lines};
+use blocks_text::{Dataset, Noise, NoisedText, Tokenizer};
 use blocks_train::{Budget, Criterion, Dev};
+use serde_json::json;
 
-use super::{Destination, Overwrite, Shape, Stage, Summary, Task, new_manifest};
-use crate::data::{Fingerprints, Seen, dev_share, fingerprints, text_hash};
+use super::{Checkpoints, Destination, Overwrite, Shape, Stage, Summary, Task, new_manifest};
+use crate::data::{Monolingual, Seen, Sources, dev_share};
 use crate::options::TrainArgs;
-use crate::recipe::{Objective, Recipe};
+use crate::recipe::{Objective, Recipe, VOCABULARY_TEXT};
 use crate::runs::{Record, Run};
-use crate::ui;
 use crate::workspace::Workspace;
-
-/// Lines to pre-train on, each once, and none of them a dev or test sentence.
-pub struct PretrainingText {
-    pub lines: Vec<String>,
-    pub fingerprints: Vec<u64>,
-    is_sample: bool,
-}
-
-/// The lines of all the files that are not blank.
-pub fn read_text(files: &[PathBuf]) -> Result<Vec<String>> {
-    let mut lines = Vec::new();
-    for file in files {
-        let before = lines.len();
-        lines.extend(
-            read_lines(file)?
-                .into_iter()
-                .filter(|line| !line.trim().is_empty()),
-        );
-        ensure!(
-            lines.len() > before,
-            "there is no text in {}",
-            file.display()
-        );
-    }
-    Ok(lines)
-}
-
-impl PretrainingText {
-    pub fn new(lines: Vec<String>, held_out: &Fingerprints, is_sample: bool) -> Self {
-        let all = fingerprints(lines.iter().map(String::as_str));
-        let leaks = all.iter().filter(|line| held_out.contains(line)).count();
-        ui::left_out(
-            leaks,
-            "lines of pre-training text",
-            "are in a dev or test set",
-        );
-        let mut known = held_out.clone();
-        let (lines, fingerprints) = lines
-            .into_iter()
-            .zip(all)
-            .filter(|(_, line)| known.insert(*line))
-            .unzip();
-        Self {
-            lines,
-            fingerprints,
-            is_sample,
-        }
-    }
-
-    pub fn hash(&self) -> String {
-        text_hash(self.lines.iter().map(String::as_str))
-    }
-}
 
 pub struct Pretraining {
     pub stage: Stage,
@@ -82,16 +28,21 @@ pub struct Pretraining {
 }
 
 impl Pretraining {
-    /// Learns the vocabulary and tokenises the text. Nothing is written.
+    /// Learns the vocabulary and tokenises the text. Nothing is written but the cache.
     pub fn prepare(
         language: &str,
         recipe: Recipe,
-        text: PretrainingText,
+        (
+            Monolingual {
+                text, fingerprints, ..
+            },
+            sources,
+        ): (Monolingual, &Sources),
         args: &TrainArgs,
         device: &Device,
     ) -> Result<Self> {
         ensure!(
-            text.lines.len() > 1,
+            text.count() > 1,
             "the text for `{language}` has fewer than two different lines\nhint: give one sentence a line; pre-training gains from many thousands"
         );
         let objective = recipe.objective.unwrap_or(Objective::Denoise);
@@ -102,7 +53,7 @@ impl Pretraining {
                 "the objective `{objective}` is for a pair of languages, and `{language}` is one\nhint: run `blocks pretrain {language}+LANG`, then compose its two blocks"
             ),
         };
-        let tokenizer = recipe.learn_tokenizer(&[language], args, &text.lines)?;
+        let tokenizer = recipe.learn_tokenizer(&[language], args, &text.spread(VOCABULARY_TEXT))?;
         let side = |role| recipe.side(language, role, args, tokenizer.vocabulary(TOKENIZER_FILE));
         let blueprint = Blueprint {
             encoder: side(Role::Encoder),
@@ -111,25 +62,33 @@ impl Pretraining {
         };
 
         // The lowest fingerprints are a random sample that does not depend on the seed.
-        let mut sorted = text.fingerprints.clone();
-        let first_in_training = *sorted.select_nth_unstable(dev_share(text.lines.len())).1;
-        let (mut train, mut dev) = (Sentences::default(), Sentences::default());
-        let pieces = tokenizer.encode_in_pieces(&text.lines, blueprint.longest_source());
-        for (pieces, &fingerprint) in pieces.into_iter().zip(&text.fingerprints) {
-            if fingerprint < first_in_training {
-                &mut dev
-            } else {
-                &mut train
+        let mut lowest = BinaryHeap::from(fingerprints[..dev_share(text.count())].to_vec());
+        for &fingerprint in &fingerprints[lowest.len()..] {
+            if let Some(mut highest) = lowest.peek_mut().filter(|highest| fingerprint < **highest) {
+                *highest = fingerprint;
             }
-            .extend(pieces);
         }
+        let tokens = |is_dev: bool| {
+            let lines = (0..text.count())
+                .filter(|&line| (Some(&fingerprints[line]) <= lowest.peek()) == is_dev);
+            sources.cache.tokens(
+                &text.select(lines),
+                &tokenizer,
+                Some(blueprint.longest_source()),
+            )
+        };
+        let (train, dev) = (tokens(false)?, tokens(true)?);
         let noise = Noise::new(noising, &tokenizer);
         let dev = Dev {
             pairs: Dataset::new(NoisedText(dev, noise.clone())).fixed(),
             scored_with: None,
             criterion: Criterion::Loss,
         };
-        let data = (Dataset::new(NoisedText(train, noise)), dev);
+        let data = (
+            Dataset::new(NoisedText(train, noise)),
+            dev,
+            json!([objective.to_string(), text.sha256()]),
+        );
         Ok(Self {
             stage: Stage::new(
                 Task::Pretraining,
@@ -142,12 +101,12 @@ impl Pretraining {
             tokenizer,
             known: Training {
                 objective: objective.to_string(),
-                data: [("text".to_owned(), text.hash())].into(),
+                data: [("text".to_owned(), text.sha256().to_owned())].into(),
                 ..Training::default()
             },
             license: args.license.clone().or(recipe.license),
-            is_sample: text.is_sample,
-            seen: Seen(text.fingerprints.into_iter().collect()),
+            is_sample: sources.is_sample,
+            seen: Seen::default().and([fingerprints]),
         })
     }
 
@@ -167,27 +126,35 @@ impl Pretraining {
         self,
         workspace: &Workspace,
         device: &Device,
-        budget: Budget,
+        (budget, checkpoints): (Budget, &Checkpoints),
         destinations: Vec<(Role, Destination)>,
     ) -> Result<(Summary, Vec<Block>)> {
         let mut model = self.stage.model(device, &[])?;
-        let (outcome, logs) = self.stage.train(workspace, &mut model, budget)?;
+        let (outcome, logs) = self
+            .stage
+            .train(workspace, &mut model, (budget, checkpoints))?;
         let training = (self.stage).record(&outcome, self.known.clone());
-        let save = |(role, destination): (Role, Destination)| {
+        let (mut record, mut blocks) = (Record::of(&outcome), Vec::new());
+        for (role, destination) in destinations {
             let manifest = Manifest {
                 training: Some(training.clone()),
                 ..self.manifest(role)
             };
-            let block = destination.write(workspace, manifest, &model, &[&self.tokenizer])?;
-            self.seen.record(workspace, &block)?;
-            Ok(block)
-        };
-        let blocks: Vec<Block> = destinations.into_iter().map(save).collect::<Result<_>>()?;
-        let record = Record {
-            digests: blocks.iter().map(|block| block.manifest.digest()).collect(),
-            ..Record::of(&outcome)
-        };
-        Ok((Run::finish(logs, record, &[])?.record.training, blocks))
+            blocks.push(destination.write(
+                workspace,
+                manifest,
+                &model,
+                &[&self.tokenizer],
+                |block| {
+                    checkpoints.will_save(block)?;
+                    self.seen.record(workspace, block)?;
+                    record.digests.push(block.digest());
+                    Run::finish(logs.clone(), record.clone(), &[]).map(drop)
+                },
+            )?);
+        }
+        blocks.sort_by_key(|block| block.manifest.role != Role::Encoder);
+        Ok((record.training, blocks))
     }
 
     /// Claims the `needed` halves of a language or a pair, and the other too if that replaces nothing.
@@ -195,15 +162,20 @@ impl Pretraining {
         workspace: &Workspace,
         language: &str,
         needed: &[Role],
-        overwrite: Overwrite,
+        overwrite: &Overwrite,
     ) -> Result<Vec<(Role, Destination)>> {
         let mut claimed = Vec::new();
         for role in [Role::Encoder, Role::Decoder] {
             let name = format!("{language}-{role}");
-            if needed.contains(&role) || !workspace.has_real_block(&name)? {
+            let is_own = workspace
+                .open_block(&name)
+                .is_ok_and(|it| overwrite.own.contains(&it.manifest.digest()));
+            if needed.contains(&role) || is_own || !workspace.has_real_block(&name)? {
                 claimed.push((role, Destination::claim(workspace, &name, overwrite)?));
             }
         }
+        // A run that finds the half that it needs is not resumed, so that one is written last.
+        claimed.sort_by_key(|(role, _)| needed.contains(role));
         Ok(claimed)
     }
 }

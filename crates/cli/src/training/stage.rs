@@ -1,23 +1,27 @@
 //! One model trained on one dataset.
 
-use std::path::PathBuf;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use blocks_kernels::Device;
 use blocks_manifest::{Block, Method, Training};
 use blocks_model::Transformer;
 use blocks_text::Dataset;
-use blocks_train::{Budget, Dev, Outcome, Run, Settings, step_time};
+use blocks_train::{Budget, Checkpoint, Dev, Error, Outcome, Run, Saving, Settings, step_time};
 use serde::{Deserialize, Serialize};
 
-use super::Shape;
+use super::checkpoints::Resumed;
 use super::defaults::{self, Task};
 use super::progress::Reporter;
+use super::{Checkpoints, Shape};
 use crate::options::TrainArgs;
 use crate::runs::{self, MetricsLog};
-use crate::ui;
 use crate::workspace::Workspace;
+use crate::{interrupt, ui};
+
+const GO_ON: &str = "hint: run the same command again to go on";
 
 pub struct Stage {
     pub task: Task,
@@ -35,7 +39,14 @@ pub struct Stage {
     /// What flags and the preset leave no choice of.
     pub given_steps: Option<u64>,
     pub given_dropout: Option<f32>,
-    method: Method,
+    pub(super) given_time: Option<Duration>,
+    pub(super) method: Method,
+    checkpoint_steps: Option<NonZeroU64>,
+    /// The hashes of what its data are made of, and the choices that make samples of that.
+    pub inputs: serde_json::Value,
+    /// What tells the blocks that it starts from.
+    pub parents: Vec<Option<String>>,
+    pub(super) resumed: Option<Resumed>,
 }
 
 /// What `--json` gives for a stage.
@@ -77,7 +88,7 @@ impl Stage {
         task: Task,
         subject: &str,
         shape: Shape,
-        (data, dev): (Dataset, Dev),
+        (data, dev, inputs): (Dataset, Dev, serde_json::Value),
         args: &TrainArgs,
         device: &Device,
     ) -> Result<Self> {
@@ -96,6 +107,11 @@ impl Stage {
                 _ => step_time(device, &shape.blueprint, &data, &settings)?,
             },
             method: args.preset.method,
+            given_time: args.max_time,
+            checkpoint_steps: args.checkpoint_steps,
+            inputs,
+            parents: Vec::new(),
+            resumed: None,
             shape,
             data,
             dev,
@@ -157,23 +173,58 @@ impl Stage {
         &self,
         workspace: &Workspace,
         model: &mut Transformer,
-        budget: Budget,
+        (budget, checkpoints): (Budget, &Checkpoints),
     ) -> Result<(Outcome, PathBuf)> {
         let suffix = if self.is_bridge { "+bridge" } else { "" };
-        let logs = runs::Run::start(workspace, &format!("{}{suffix}", self.subject))?;
+        let earlier_logs = self.resumed.as_ref().map(|it| it.note.logs.as_str());
+        let logs = runs::Run::start(
+            workspace,
+            &format!("{}{suffix}", self.subject),
+            earlier_logs,
+        )?;
+        let (step, time) = self
+            .resumed
+            .as_ref()
+            .map_or((0, Duration::ZERO), |it| (it.step, it.time));
+        if let Some(resumed) = &self.resumed {
+            let (step, steps) = (ui::count(step), ui::count(resumed.planned_steps));
+            ui::status(
+                "Resuming",
+                format_args!("{} after step {step} of {steps}", self.subject),
+            );
+        }
         let mut observers = (
             Reporter::new(self.verb(), &self.subject),
-            MetricsLog::create(&logs)?,
+            MetricsLog::open(&logs, step, time)?,
         );
+        let path = checkpoints.path(self);
         let run = Run {
             data: &self.data,
             dev: &self.dev,
             settings: &self.settings,
             budget,
             step_time: self.step_time,
+            saving: Saving {
+                path: &path,
+                note: checkpoints.note(self, &logs)?,
+                every: self.checkpoint_steps,
+                is_to_stop: &|| interrupt::received().is_some(),
+            },
         };
-        let outcome = run.train(model, &mut observers)?;
+        let resumed = self
+            .resumed
+            .as_ref()
+            .map(|_| Checkpoint::open(&path))
+            .transpose()?;
+        let outcome = interrupt::deferred(|| run.train(model, resumed, &mut observers));
         drop(observers);
+        let outcome = outcome.map_err(|error| self.explain(error, &path, &checkpoints.shown))?;
+        ensure!(
+            interrupt::received().is_none(),
+            "{} was stopped after its last step, which is saved in {}\n{GO_ON}",
+            self.subject,
+            checkpoints.shown
+        );
         model.device().trim();
         let ending = match outcome.stopped_early {
             true => ", early because it stopped improving",
@@ -199,6 +250,25 @@ impl Stage {
             ),
         );
         Ok((outcome, logs))
+    }
+
+    /// Adds what is left of the run, whose checkpoint is at `path`, in the folder `shown`.
+    fn explain(&self, error: Error, path: &Path, shown: &str) -> anyhow::Error {
+        let (subject, saved) = (
+            &self.subject,
+            Checkpoint::open(path).map(|it| ui::count(it.step())),
+        );
+        match (&error, saved) {
+            (Error::Stopped { .. }, _) => {
+                anyhow!("{subject} was {error}, which is saved in {shown}\n{GO_ON}")
+            }
+            (Error::Checkpoint { .. }, _) => anyhow!("{error}\nhint: remove {shown} to start anew"),
+            (Error::Diverged { .. }, Ok(step)) => anyhow!(
+                "{error}, and pass `--force` to start anew\nthe checkpoint of step {step} is intact in {shown}"
+            ),
+            (_, Ok(step)) => anyhow!("{error}\nthe checkpoint of step {step} is intact in {shown}"),
+            (_, Err(_)) => error.into(),
+        }
     }
 
     /// What the manifest says of this stage. `known` has the objective, and what it was trained on.

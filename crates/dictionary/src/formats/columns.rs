@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use blocks_text::language::{normal_tag, recognise};
+
 use super::gloss::without_brackets;
 use super::rows::{Row, filled};
 use crate::Information;
 use crate::direction::Pair;
 use crate::information::part_of_speech;
-use crate::language::{normal_tag, recognise};
 
 #[derive(Debug, Default)]
 pub struct Columns {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use blocks_text::language::{normal_tag, recognise};
 use blocks_text::plain_name;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::gloss::without_brackets;
 use super::{Concept, Contents, Key};
 use crate::Information::Entity;
-use crate::language::{normal_tag, recognise};
 use crate::{Error, Result};
 
 const MAGIC: u32 = 0x9504_12de;

@@ -1,8 +1,8 @@
 //! Cleaning that several formats need.
 
-use std::borrow::Cow;
+use blocks_text::language::pairs_in;
 
-use crate::language::pairs_in;
+use std::borrow::Cow;
 
 fn opens(c: char) -> bool {
     matches!(c, '(' | '[' | '<' | '{' | '（' | '【' | '〔' | '〈' | '［')

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use blocks_text::is_han;
+use blocks_text::language::normal_tag;
 
 use super::wordnet::{is_synset, synset_key};
 use super::{Concept, Contents, Key};
@@ -10,7 +11,6 @@ use crate::Information::{Definition, Pos};
 use crate::Result;
 use crate::information::part_of_speech;
 use crate::input::Input;
-use crate::language::normal_tag;
 
 const FORMAT: &str = "Open Multilingual Wordnet";
 

@@ -1,12 +1,12 @@
 //! Lines cut into cells, by whichever separator the file uses.
 
 use std::cmp::Reverse;
-use std::io::Read;
 
-use csv::{Reader, ReaderBuilder, StringRecord};
+use blocks_text::cells::{OpenQuote, split_csv, unquoted};
+use csv::StringRecord;
 
-use crate::input::{Feed, Input};
-use crate::{Error, Fault, Result};
+use crate::input::Input;
+use crate::{Fault, Result};
 
 pub type Row = StringRecord;
 
@@ -63,17 +63,16 @@ impl Separator {
 
     /// The first rows that are not empty, if no line has been read yet.
     pub fn first_rows(self, input: &Input) -> Vec<Row> {
-        let mut rows: Vec<Row> = if self.is_csv() {
-            let text = input.first_entries().collect::<Vec<_>>().join("\n");
-            self.csv(text.as_bytes()).into_records().flatten().collect()
-        } else {
-            let row = |line| {
-                let mut row = Row::new();
-                self.split(line, &mut row);
-                row
-            };
-            input.first_entries().map(row).collect()
-        };
+        let (mut lines, mut rows) = (input.first_entries(), Vec::new());
+        while let Some(line) = lines.next() {
+            let mut row = Row::new();
+            if self
+                .split(line, || lines.next().map(str::to_owned), &mut row)
+                .is_ok()
+            {
+                rows.push(row);
+            }
+        }
         rows.retain(|row| filled(row) > 0);
         rows
     }
@@ -84,59 +83,50 @@ impl Separator {
         input: &mut Input,
         mut each: impl FnMut(&Row) -> std::result::Result<(), Fault>,
     ) -> Result<()> {
-        let mut each = |row: &Row| match row.iter().all(|cell| cell.trim().is_empty()) {
-            true => Ok(()),
-            false => each(row),
-        };
-        let mut row = Row::new();
-        if !self.is_csv() {
-            let has_quoted_cells = self == Self::Tab && !is_of_titles(input);
-            while let Some(mut line) = input.next_entry()? {
-                if has_quoted_cells {
-                    close_quote(&mut line, input)?;
-                }
-                self.split(&line, &mut row);
+        let (mut row, has_quoted_cells) = (Row::new(), self == Self::Tab && !is_of_titles(input));
+        while let Some(mut line) = input.next_entry()? {
+            let (first, mut failure) = (input.line, Ok(()));
+            if has_quoted_cells {
+                close_quote(&mut line, input)?;
+            }
+            let more = || {
+                input
+                    .next_entry()
+                    .map_err(|error| failure = Err(error))
+                    .ok()?
+            };
+            let split = self.split(&line, more, &mut row);
+            failure?;
+            split.map_err(|OpenQuote| input.error_at(first, Fault::OpenQuote))?;
+            if filled(&row) > 0 {
                 each(&row).map_err(|fault| input.error(fault))?;
             }
-            return Ok(());
         }
-        let mut reader = self.csv(Feed::new(input, Input::next_entry));
-        // A feed gives only UTF-8 and keeps its failure, and rows may be ragged: csv has no error left.
-        while reader.read_record(&mut row).unwrap_or(false) {
-            let feed = reader.get_mut();
-            if feed.failure.is_some() {
-                break;
-            }
-            if let Some(error) = open_quote(&row, feed) {
-                return Err(error);
-            }
-            each(&row).map_err(|fault| feed.input.error(fault))?;
-        }
-        reader.into_inner().failure.map_or(Ok(()), Err)
+        Ok(())
     }
 
-    fn csv<R: Read>(self, text: R) -> Reader<R> {
-        let delimiter = if self == Self::Comma { b',' } else { b';' };
-        ReaderBuilder::new()
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text)
-    }
-
-    fn split(self, line: &str, row: &mut Row) {
+    /// `more` gives the lines after `line`.
+    fn split(
+        self,
+        line: &str,
+        more: impl FnMut() -> Option<String>,
+        row: &mut Row,
+    ) -> std::result::Result<(), OpenQuote> {
         row.clear();
         match self {
+            Self::Comma => split_csv(line, ',', more, |cell| row.push_field(cell))?,
+            Self::Semicolon => split_csv(line, ';', more, |cell| row.push_field(cell))?,
             Self::Space => line
                 .split_ascii_whitespace()
                 .for_each(|cell| row.push_field(cell)),
             Self::Bars => line.split("|||").for_each(|cell| row.push_field(cell)),
             // Spreadsheets quote whole cells. Any other quotation mark is part of the text.
-            _ => line.split('\t').for_each(|cell| match unquoted(cell) {
+            Self::Tab => line.split('\t').for_each(|cell| match unquoted(cell) {
                 Some(inner) => row.push_field(&inner),
                 None => row.push_field(cell),
             }),
         }
+        Ok(())
     }
 }
 
@@ -169,22 +159,4 @@ fn close_quote(row: &mut String, input: &mut Input) -> Result<()> {
 /// How many of a row's cells are not blank.
 pub fn filled(row: &Row) -> usize {
     row.iter().filter(|cell| !cell.trim().is_empty()).count()
-}
-
-pub fn unquoted(cell: &str) -> Option<String> {
-    let inner = cell.trim().strip_prefix('"')?.strip_suffix('"')?;
-    (!inner.replace("\"\"", "").contains('"')).then(|| inner.replace("\"\"", "\""))
-}
-
-/// A stray quotation mark swallows the lines up to the end, or up to the next quoted cell.
-fn open_quote(row: &Row, feed: &Feed) -> Option<Error> {
-    if !row.as_slice().contains('\n') {
-        return None;
-    }
-    let has_swallowed = |cell: &str| cell.contains('\n') && cell.ends_with('"');
-    let line_ends = row.as_slice().matches('\n').count() - usize::from(feed.has_ended);
-    (feed.has_ended || row.iter().any(has_swallowed)).then(|| {
-        feed.input
-            .error_at(feed.input.line - line_ends, Fault::OpenQuote)
-    })
 }

@@ -4,7 +4,7 @@ use blocks_text::is_han;
 
 use super::Contents;
 use super::columns::Columns;
-use super::rows::{Row, Separator, is_of_titles, unquoted};
+use super::rows::{Row, Separator, is_of_titles};
 use crate::Information::{self, Entity, Pos};
 use crate::direction::Pair;
 use crate::facts::{Facts, Text};
@@ -89,11 +89,12 @@ fn alternatives(cell: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Returns whether the row says anything.
-fn add_row(facts: &mut Facts, words: [&str; 2], row: &Row, columns: &Columns) -> bool {
-    // csv leaves the quotation marks on a cell that follows a space.
-    let bare = words.map(unquoted);
-    let [headword, translation] =
-        [0, 1].map(|column| bare[column].as_deref().unwrap_or(words[column]));
+fn add_row(
+    facts: &mut Facts,
+    [headword, translation]: [&str; 2],
+    row: &Row,
+    columns: &Columns,
+) -> bool {
     let headwords = facts.add_all(alternatives(headword));
     if headwords.is_empty() {
         return false;

@@ -51,7 +51,7 @@ pub fn recognises(input: &Input) -> bool {
 }
 
 pub fn read(input: &mut Input) -> Result<Contents> {
-    let mut reader = Reader::from_reader(Feed::new(input, Input::next_line));
+    let mut reader = Reader::from_reader(Feed::new(input));
     let mut document = Document::default();
     document.contents.format = "FreeDict TEI";
     let outcome = document.parse(&mut reader);

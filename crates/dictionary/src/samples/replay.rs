@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use blocks_text::{Batch, Random, Sample, Sampler};
+use blocks_text::{Random, Sample, Sampler, TokenPairs};
 use rand::Rng;
 
 use super::Bridge;
@@ -11,7 +11,7 @@ const PAIRS_A_SAMPLE: usize = 2;
 
 /// Fine-tuning on the pairs alone would unlearn the words that they lack.
 pub struct Replay {
-    pub pairs: Batch,
+    pub pairs: TokenPairs,
     pub bridge: Arc<Bridge>,
 }
 

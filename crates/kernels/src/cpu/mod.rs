@@ -6,6 +6,7 @@ mod distance_bias;
 mod embedding;
 mod epilogue;
 mod matmul;
+mod memory;
 mod norm;
 mod optimizer;
 mod output;
@@ -13,8 +14,7 @@ mod parallel;
 mod simd;
 mod tile;
 
-use std::alloc::{self, Layout};
-
+pub use memory::ExitWhenFull;
 pub(crate) use parallel::run_jobs;
 
 use crate::backend::Backend;
@@ -25,11 +25,6 @@ use crate::{
 };
 
 pub(crate) struct Cpu;
-
-fn layout(bytes: usize) -> Layout {
-    const CACHE_LINE: usize = 64;
-    Layout::from_size_align(bytes, CACHE_LINE).expect("the device caps sizes")
-}
 
 /// Forwards operations that cannot fail to their kernels.
 macro_rules! forward {
@@ -60,14 +55,12 @@ impl Backend for Cpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
-        // SAFETY: the pool never asks for zero bytes. Zeroing makes every later read defined.
-        let address = unsafe { alloc::alloc_zeroed(layout(bytes)) };
-        Ok((!address.is_null()).then_some(address as usize))
+        Ok(memory::allocate(bytes))
     }
 
     unsafe fn free(&self, allocation: Allocation) {
         // SAFETY: the caller passes what `allocate` returned for this size.
-        unsafe { alloc::dealloc(allocation.address as *mut u8, layout(allocation.bytes)) }
+        unsafe { memory::free(allocation) }
     }
 
     fn write(&self, to: ViewMut, bytes: &[u8]) -> Result<()> {

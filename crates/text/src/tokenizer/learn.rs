@@ -1,10 +1,11 @@
 //! Learning a vocabulary from text.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::Hash;
 
 use blocks_manifest::SpecialIds;
+use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 use tokenizers::models::bpe::{BPE, BpeTrainer, BpeTrainerBuilder};
 use tokenizers::models::wordpiece::WordPiece;
@@ -13,8 +14,10 @@ use tokenizers::{
     AddedToken, ModelWrapper, NormalizedString, Normalizer, NormalizerWrapper, OffsetReferential,
     OffsetType, PreTokenizedString, PreTokenizer, PreTokenizerWrapper,
 };
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::pipeline::{self, CONTINUATION};
+use super::runs::Runs;
 use super::{LearnedKind, lines_per_thread, spaced_words};
 use crate::{Error, Result, is_han, words};
 
@@ -25,6 +28,9 @@ const SMALLEST_SIZE: usize = SPECIAL_TOKENS.len() + 256;
 
 /// Longer runs, in bytes, are not words, and merging within them takes quadratic time.
 const LONGEST_PIECE: usize = 1_000;
+
+/// The most characters in the distinct pieces that are merged. The trainer needs 60 bytes for each.
+const MOST_SYMBOLS: usize = 6_000_000;
 
 type Counts = HashMap<String, u64>;
 
@@ -62,7 +68,7 @@ pub(super) fn learn(
     kind: LearnedKind,
     size: usize,
     language: &str,
-    lines: &[String],
+    lines: &[&str],
     markers: &[String],
 ) -> Result<tokenizers::Tokenizer> {
     let least = SMALLEST_SIZE + markers.len();
@@ -80,12 +86,12 @@ fn assemble(
     kind: LearnedKind,
     size: usize,
     language: &str,
-    lines: &[String],
+    lines: &[&str],
     markers: &[String],
 ) -> tokenizers::Result<tokenizers::Tokenizer> {
     let normalizer = pipeline::normalizer(kind, &pipeline::normalization(language));
     let pre_tokenizer = pipeline::pre_tokenizer(kind);
-    let pieces = count_pieces(lines, &normalizer, &pre_tokenizer)?;
+    let pieces = most_frequent(count_pieces(kind, lines, &normalizer, &pre_tokenizer)?);
     let model: ModelWrapper = match kind {
         LearnedKind::Bpe => learn_bpe(pieces, size, markers)?.into(),
         LearnedKind::WordPiece => learn_word_piece(pieces, size, markers)?.into(),
@@ -100,7 +106,8 @@ fn assemble(
 
 /// Counts what the pipeline cuts the text into. It is slow, so it sees each distinct word once.
 fn count_pieces(
-    lines: &[String],
+    kind: LearnedKind,
+    lines: &[&str],
     normalizer: &NormalizerWrapper,
     pre_tokenizer: &PreTokenizerWrapper,
 ) -> tokenizers::Result<Counts> {
@@ -111,19 +118,43 @@ fn count_pieces(
             add_counts(HashMap::new(), words.map(|word| (word, 1)))
         })
         .reduce(HashMap::new, add_counts);
-    words
-        .into_par_iter()
-        .try_fold(Counts::new, |counts, (word, count)| {
+    let words = Vec::from_iter(words);
+    let count_share = |words: &[(&str, u64)]| {
+        let (mut counts, mut runs) = (Counts::new(), Runs::new());
+        for &(word, count) in words {
+            let mut add = |piece: &str| match counts.get_mut(piece) {
+                Some(total) => *total += count,
+                None if piece.len() > LONGEST_PIECE => {}
+                None => counts.extend([(piece.to_owned(), count)]),
+            };
+            if kind == LearnedKind::Bpe && runs.cut(word, &mut add) {
+                continue;
+            }
             let mut word = NormalizedString::from(word);
             normalizer.normalize(&mut word)?;
             let mut word = PreTokenizedString::from(word);
             pre_tokenizer.pre_tokenize(&mut word)?;
             let pieces = word.get_splits(OffsetReferential::Normalized, OffsetType::None);
-            let pieces = pieces.iter().map(|(piece, ..)| *piece);
-            let pieces = pieces.filter(|piece| piece.len() <= LONGEST_PIECE);
-            Ok(add_counts(counts, pieces.map(|p| (p.to_owned(), count))))
-        })
-        .try_reduce(Counts::new, |left, right| Ok(add_counts(left, right)))
+            pieces.iter().for_each(|(piece, ..)| add(piece));
+        }
+        Ok(counts)
+    };
+    let shares = words
+        .par_chunks(lines_per_thread(words.len()))
+        .map(count_share);
+    shares.try_reduce(Counts::new, |left, right| Ok(add_counts(left, right)))
+}
+
+fn most_frequent(pieces: Counts) -> Counts {
+    let mut pieces = Vec::from_iter(pieces);
+    // By hash among equals, since the alphabet would favour some letters.
+    pieces.sort_by_cached_key(|(piece, count)| (Reverse(*count), xxh3_64(piece.as_bytes())));
+    let mut symbols = 0;
+    let affordable = pieces.into_iter().take_while(|(piece, _)| {
+        symbols += piece.chars().count();
+        symbols <= MOST_SYMBOLS
+    });
+    affordable.collect()
 }
 
 fn add_counts<K: Hash + Eq>(

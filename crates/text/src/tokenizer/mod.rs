@@ -4,14 +4,14 @@ mod charsmap;
 mod fit;
 mod kind;
 mod learn;
+mod many;
 mod open;
 mod pieces;
 mod pipeline;
 mod reserved;
+mod runs;
 mod tokens;
 
-use std::cell::LazyCell;
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::{fmt, iter};
 
@@ -19,15 +19,12 @@ use blocks_manifest::{Normalization, SpecialIds, Vocabulary, VocabularyKind, sha
 use rayon::prelude::*;
 use tokenizers::{OffsetReferential, OffsetType, PreTokenizer};
 
-use crate::{Error, Result, split_sentences};
+use crate::{Error, Result};
 pub use fit::Fit;
 pub use kind::LearnedKind;
 pub use pieces::Placement;
 pub use pipeline::{isolate, word_piece_decoder};
 use reserved::Reserved;
-
-/// Bounds the memory of each thread's table of words already encoded.
-const REMEMBERED_WORDS: usize = 200_000;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -44,8 +41,14 @@ pub struct Tokenizer {
 
 impl Tokenizer {
     /// Learns at most `size` tokens. The same text always gives the same file.
-    pub fn learn(kind: LearnedKind, size: usize, language: &str, lines: &[String]) -> Result<Self> {
-        Self::learn_with_markers(kind, size, language, lines, &[])
+    pub fn learn(
+        kind: LearnedKind,
+        size: usize,
+        language: &str,
+        lines: &[impl AsRef<str>],
+    ) -> Result<Self> {
+        let lines = Vec::from_iter(lines.iter().map(AsRef::as_ref));
+        Self::learn_with_markers(kind, size, language, &lines, &[])
     }
 
     /// One vocabulary for two languages, with `markers` as special tokens: each has a sign and a
@@ -54,13 +57,14 @@ impl Tokenizer {
         kind: LearnedKind,
         size: usize,
         languages: [&str; 2],
-        lines: &[String],
+        lines: &[impl AsRef<str> + Sync],
         markers: &[String],
     ) -> Result<Self> {
         let lines: Vec<String> = lines
             .par_iter()
-            .map(|line| learn::with_words_apart(line))
+            .map(|line| learn::with_words_apart(line.as_ref()))
             .collect();
+        let lines = Vec::from_iter(lines.iter().map(String::as_str));
         Self::learn_with_markers(kind, size, pipeline::leading(languages), &lines, markers)
     }
 
@@ -68,7 +72,7 @@ impl Tokenizer {
         kind: LearnedKind,
         size: usize,
         language: &str,
-        lines: &[String],
+        lines: &[&str],
         markers: &[String],
     ) -> Result<Self> {
         let inner = learn::learn(kind, size, language, lines, markers)?;
@@ -198,68 +202,6 @@ impl Tokenizer {
             }
         }
         Ok(ids)
-    }
-
-    /// [`encode`](Self::encode) for each line, in parallel.
-    pub fn encode_all(&self, lines: &[impl AsRef<str> + Sync]) -> Vec<Vec<u32>> {
-        if !self.word_by_word {
-            let encode = |line: &_| self.encode(AsRef::as_ref(line));
-            return lines.par_iter().map(encode).collect();
-        }
-        lines
-            .par_chunks(lines_per_thread(lines.len()))
-            .flat_map_iter(|lines| {
-                let mut known = HashMap::new();
-                let lines = lines.iter().map(AsRef::as_ref);
-                lines.map(move |line| self.encode_words(line, &mut known))
-            })
-            .collect()
-    }
-
-    /// Each line as pieces of 1 to `limit` tokens, which leave none of it out. A line that is too
-    /// long is split at sentences, and a sentence that still is, between words.
-    pub fn encode_in_pieces(
-        &self,
-        lines: &[impl AsRef<str> + Sync],
-        limit: usize,
-    ) -> Vec<Vec<Vec<u32>>> {
-        let word_starts = LazyCell::new(|| self.word_starts());
-        let split = |line: &str| {
-            let mut pieces = Vec::new();
-            for ids in self.encode_all(&split_sentences(line)) {
-                let mut rest = ids.as_slice();
-                while rest.len() > limit {
-                    let between_words = (1..=limit).rfind(|&at| word_starts[rest[at] as usize]);
-                    let (piece, after) = rest.split_at(between_words.unwrap_or(limit.max(1)));
-                    pieces.push(piece.to_vec());
-                    rest = after;
-                }
-                pieces.extend((!rest.is_empty()).then(|| rest.to_vec()));
-            }
-            pieces
-        };
-        let pieces = |(line, ids): (&_, Vec<u32>)| match ids.len() {
-            0 => Vec::new(),
-            count if count <= limit => vec![ids],
-            _ => split(AsRef::as_ref(line)),
-        };
-        lines
-            .iter()
-            .zip(self.encode_all(lines))
-            .map(pieces)
-            .collect()
-    }
-
-    fn encode_words<'a>(&self, line: &'a str, known: &mut HashMap<&'a str, Vec<u32>>) -> Vec<u32> {
-        if known.len() > REMEMBERED_WORDS {
-            known.clear();
-        }
-        let mut ids = Vec::new();
-        for word in spaced_words(line) {
-            ids.extend_from_slice(known.entry(word).or_insert_with(|| self.encode(word)));
-        }
-        ids.shrink_to_fit();
-        ids
     }
 
     /// The text of `ids`. Of the special tokens, only a learned vocabulary's unknown one is shown.

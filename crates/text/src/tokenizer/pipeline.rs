@@ -12,7 +12,7 @@ pub(super) const CONTINUATION: &str = "##";
 
 /// Letters, digits or other signs, each run with the space before it.
 /// No token crosses two runs, so none can spell a special token such as `<s>`.
-const RUNS: &str = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^ \p{L}\p{M}\p{N}]+";
+pub(super) const RUNS: &str = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^ \p{L}\p{M}\p{N}]+";
 
 pub(super) fn normalization(language: &str) -> Vec<Normalization> {
     let mut steps = vec![Normalization::Nfc];

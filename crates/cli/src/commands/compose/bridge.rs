@@ -8,11 +8,13 @@ use anyhow::{Result, ensure};
 use blocks_dictionary::Bridge;
 use blocks_manifest::{BridgeStage, Training};
 use blocks_model::Blueprint;
-use blocks_text::{Batch, Tokenizer, Usage};
+use blocks_text::{Batch, Hashes, Tokenizer, Usage};
 
 use super::Args;
 use super::parts::Parts;
-use crate::data::{Bitext, announce_coverage, dev_share, read_dictionary};
+use crate::data::{
+    Bitext, announce_coverage, dev_share, lines_to_look_up, pairs_to_look_up, read_dictionary,
+};
 use crate::options::{TrainArgs, number_within, some_steps};
 use crate::runs::TargetWords;
 use crate::ui;
@@ -60,9 +62,9 @@ pub struct BridgeText {
     pub samples: Arc<Bridge>,
     /// Samples of lines that it does not train on.
     pub dev: Batch,
-    pub fingerprints: Vec<u64>,
+    pub fingerprints: Hashes,
     pub coverage: BTreeMap<String, f64>,
-    hashes: BTreeMap<String, String>,
+    pub hashes: BTreeMap<String, String>,
 }
 
 impl BridgeText {
@@ -74,30 +76,31 @@ impl BridgeText {
         (blueprint, tokenizers): (&Blueprint, &[Tokenizer; 2]),
     ) -> Result<(Self, TargetWords)> {
         let (sources, languages @ [_, target_language]) = (&parts.sources, parts.languages());
-        let [source, target] = parts.wanted.each_ref().map(|half| {
-            let files = half.monolingual_files(workspace, args, sources)?;
-            Ok::<_, anyhow::Error>((half.all_text(&files, sources, bitext)?, files))
-        });
-        let ((source, _), (target, target_files)) = (source?, target?);
+        let [source, target] = parts
+            .wanted
+            .each_ref()
+            .map(|half| half.all_text(workspace, args, (sources, bitext)));
+        let (source, target) = (source?, target?);
         ensure!(
-            target.lines.len() > 1,
+            target.text.count() > 1,
             "`--dict` needs text in `{target_language}`, and there is none in {}\n\
              hint: pass `--mono {target_language} FILE`, or put mono.{target_language}.txt there",
             sources.describe()
         );
-        if target_files.is_empty() {
+        if target.from_files == 0 {
             ui::note(format_args!(
                 "the bridge has only the training pairs to learn from, and gains far more with `--mono {target_language} FILE`"
             ));
         }
-        let text = [source.lines.as_slice(), &target.lines];
+        let lines = [&source.text, &target.text].map(lines_to_look_up);
+        let text = lines.each_ref().map(Vec::as_slice);
         let usage = text.map(Usage::of);
         let dictionary = read_dictionary(&args.bridge.dict, languages, usage.each_ref())?;
         let longest = args.training.longest(blueprint);
         let (mut samples, coverage) = Bridge::new(
             &dictionary,
             (text, usage.each_ref()),
-            &bitext.train,
+            &pairs_to_look_up(&bitext.train),
             languages,
             tokenizers,
             longest,
@@ -111,8 +114,8 @@ impl BridgeText {
 
         let hashes = [
             (Training::DICTIONARY, dictionary.sha256().to_owned()),
-            ("source", source.hash()),
-            ("target", target.hash()),
+            ("source", source.text.sha256().to_owned()),
+            ("target", target.text.sha256().to_owned()),
         ];
         let text = Self {
             dev: samples.hold_out(dev_share(samples.lines())),

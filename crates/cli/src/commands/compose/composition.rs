@@ -15,10 +15,10 @@ use super::halves::{Half, assemble};
 use super::parts::Parts;
 use super::stages::Stages;
 use super::unused::check_unused_flags;
-use super::wanted::{Wanted, side_for, side_of};
-use crate::data::{Bitext, Seen, text_hash};
+use super::wanted::{Wanted, side_for};
+use crate::data::{Bitext, Leak, Seen};
 use crate::runs::TargetWords;
-use crate::training::{Overwrite, Plan, Pretraining, Stage, Task};
+use crate::training::{Checkpoints, Overwrite, Plan, Pretraining, Stage, Task};
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -31,18 +31,20 @@ pub struct Composition {
     pub text_hashes: BTreeMap<String, String>,
     pub is_sample: bool,
     pub overwrite: Overwrite,
+    pub checkpoints: Checkpoints,
     pub pretrainings: Vec<Pretraining>,
     pub stages: Stages,
     /// What is set aside for scoring the translator, before the baseline starts.
     pub scoring_time: Duration,
     /// What must be known wherever the scores are shown.
     pub caveats: Vec<String>,
+    pub test_leak: Leak,
 }
 
 impl Composition {
-    /// Writes nothing. There is no composition if the report has a fatal finding.
+    /// Writes nothing but the cache. There is no composition if the report has a fatal finding.
     pub fn prepare(
-        parts: Parts,
+        mut parts: Parts,
         args: &Args,
         workspace: &Workspace,
         device: &Device,
@@ -52,11 +54,17 @@ impl Composition {
         sources.announce();
         let (languages, request) = (parts.languages(), parts.request(args));
         let mut manifests = wanted.each_ref().map(|half| half.manifest().cloned());
-        check_unused_flags(args, wanted)?;
         let name = args.name(languages)?;
         let baseline_name = args.baseline.then(|| format!("{name}-{}", Init::Rnd2rnd));
 
-        let overwrite = Overwrite::new(&args.training, sources.is_sample);
+        let (flags, kind) = (
+            (&args.training, device.to_string()),
+            (sources.is_sample, args.dry_run),
+        );
+        let mut checkpoints =
+            Checkpoints::open(workspace, ["compose", &name], flags, kind, started)?;
+        let overwrite = Overwrite::new(&args.training, sources.is_sample, checkpoints.saved());
+        check_unused_flags(args, wanted, &overwrite.own)?;
         // Said before the text is read; it is checked again, under a lock, when the run starts.
         for name in [&name].into_iter().chain(&baseline_name) {
             check_name(name)?;
@@ -66,12 +74,12 @@ impl Composition {
             }
         }
 
-        let seen = Seen::by(workspace, wanted.iter().filter_map(Wanted::manifest))?;
+        let seen = Seen::by(workspace, wanted.iter().filter_map(Wanted::manifest));
         let corpora = match args.bridge.is_wanted() {
             true => args.bitext.corpora_if_any(sources, languages)?,
             false => args.bitext.corpora(sources, languages)?,
         };
-        let bitext = Bitext::read(corpora, args.bitext.max_pairs, languages, &seen)?;
+        let bitext = Bitext::read(corpora, &args.bitext, &sources.cache, &seen)?;
         if bitext.train.is_empty() {
             ensure!(
                 !args.baseline,
@@ -84,14 +92,15 @@ impl Composition {
             ));
         }
         let parents = || wanted.iter().filter(|half| half.takes_weights());
-        let seen = Seen::by(workspace, parents().filter_map(Wanted::manifest))?;
-        let leaks = [(&bitext.dev, "dev"), (&bitext.test, "test")];
+        let seen = Seen::by(workspace, parents().filter_map(Wanted::manifest));
+        let (dev_leak, test_leak) = (seen.among(&bitext.dev)?, seen.among(&bitext.test)?);
         let mut caveats = Vec::from_iter(
-            leaks
-                .iter()
-                .filter_map(|(pairs, set)| seen.warning(pairs, set)),
+            dev_leak
+                .warning("dev")
+                .into_iter()
+                .chain(test_leak.warning("test")),
         );
-        let count = bitext.train.len();
+        let count = bitext.train.count();
         if let Some(most) = args.bitext.max_pairs.filter(|&most| most > count) {
             let [count, most] = [count, most].map(|it| ui::count(it as u64));
             caveats.push(format!("there are only {count} training pairs, not {most}"));
@@ -141,7 +150,7 @@ impl Composition {
 
         let hashes = (wanted.iter().zip(["source", "target"]))
             .filter(|_| !bitext.train.is_empty())
-            .map(|(half, key)| (key.to_owned(), text_hash(half.text(&bitext.train))));
+            .map(|(half, key)| (key.to_owned(), half.text(&bitext.train).sha256().to_owned()));
         let text_hashes = hashes.collect();
         (wanted.iter()).try_for_each(|half| half.check_direction(&text_hashes))?;
         let original = parts
@@ -174,10 +183,11 @@ impl Composition {
             task,
             names,
             model,
-            (&bitext, bridge_text.as_ref()),
+            (&bitext, bridge_text.as_ref(), &sources.cache),
             args,
             device,
         )?;
+        stages.start_from(wanted);
 
         let translators = [&stages.last].into_iter().chain(&stages.baseline);
         let scoring_times = Vec::from_iter(
@@ -188,10 +198,23 @@ impl Composition {
             .iter_mut()
             .map(|run| &mut run.stage)
             .chain(stages.in_order());
-        let plan = Plan::new(all.collect(), &args.training, device, started, afterwards)?;
+        let plan = Plan::new(
+            all.collect(),
+            &args.training,
+            device,
+            (started, &mut checkpoints),
+            afterwards,
+        )?;
+        // Its files would take room on the disk for the whole run.
+        parts
+            .wanted
+            .iter_mut()
+            .for_each(|half| drop(half.monolingual.take()));
         let composition = Self {
-            is_sample: sources.is_sample,
+            is_sample: parts.sources.is_sample,
             overwrite,
+            checkpoints,
+            test_leak,
             wanted: parts.wanted,
             text_hashes,
             tokenizers,
@@ -214,7 +237,7 @@ fn scoring_time(stage: &Stage, bitext: &Bitext, target: &Tokenizer, args: &Args)
     } else {
         &bitext.test
     };
-    let references = target.encode_all(&side_of(scored, false));
+    let references = target.encode_all(&Vec::from_iter(scored.iter().map(|pair| &pair.target)));
     let tokens: usize = references.iter().map(|tokens| tokens.len() + 1).sum();
     let passes = tokens * args.search().beam + stage.dev.pairs.size();
     // A forward pass is a third of a step; search's small products run at about two thirds the speed.

@@ -1,18 +1,19 @@
 //! Where each half of a translator comes from: a block, pre-training now, or random weights.
 
 use anyhow::{Result, ensure};
+use blocks_corpus::Pairs;
 use blocks_kernels::Device;
 use blocks_manifest::fit::{Finding, Severity};
 use blocks_manifest::{
     Init, Part, SOURCE_TOKENIZER_FILE, Side, TARGET_TOKENIZER_FILE, TOKENIZER_FILE,
 };
 use blocks_model::Blueprint;
-use blocks_text::{Pair, Tokenizer};
+use blocks_text::Tokenizer;
 
 use super::Args;
 use super::wanted::{Wanted, side_for};
 use crate::data::{Bitext, Sources};
-use crate::recipe::Recipe;
+use crate::recipe::{Recipe, VOCABULARY_TEXT};
 use crate::resolve::{Found, Resolved};
 use crate::training::Pretraining;
 use crate::translator::open_tokenizer;
@@ -48,7 +49,7 @@ impl Wanted {
                 "more text makes a better block: pass `--mono {language} FILE`"
             ));
         }
-        let text = self.all_text(&files, sources, bitext)?;
+        let text = (self.all_text(workspace, args, (sources, bitext))?, sources);
         Pretraining::prepare(language, recipe, text, &args.training, device)
     }
 
@@ -61,22 +62,12 @@ impl Wanted {
     ) -> Result<Half> {
         let training = &args.training;
         let recipe = Recipe::read(workspace, &self.language, &training.preset)?;
-        let lines = match args.bridge.is_wanted() {
-            true => {
-                self.all_text(
-                    &self.monolingual_files(workspace, args, sources)?,
-                    sources,
-                    bitext,
-                )?
-                .lines
-            }
-            false => self
-                .text(&bitext.train)
-                .into_iter()
-                .map(str::to_owned)
-                .collect(),
+        let text = match args.bridge.is_wanted() {
+            true => self.all_text(workspace, args, (sources, bitext))?.text,
+            false => self.text(&bitext.train).clone(),
         };
-        let tokenizer = recipe.learn_tokenizer(&[&self.language], training, &lines)?;
+        let tokenizer =
+            recipe.learn_tokenizer(&[&self.language], training, &text.spread(VOCABULARY_TEXT))?;
         Ok(Half {
             side: recipe.side(
                 &self.language,
@@ -89,17 +80,13 @@ impl Wanted {
     }
 
     /// A finding, if the block's vocabulary suits the training pairs badly.
-    pub fn judge_vocabulary(&self, half: &Half, pairs: &[Pair]) -> Option<Finding> {
-        const ENOUGH_LINES: usize = 2000;
+    pub fn judge_vocabulary(&self, half: &Half, pairs: &Pairs) -> Option<Finding> {
+        const ENOUGH_BYTES: usize = 150_000;
         let (label, language) = (
             self.manifest().filter(|_| !pairs.is_empty())?.label(),
             &self.language,
         );
-        let lines = self
-            .text(pairs)
-            .into_iter()
-            .step_by(pairs.len().div_ceil(ENOUGH_LINES));
-        let fit = half.tokenizer.fit(&lines.collect::<Vec<_>>());
+        let fit = half.tokenizer.fit(&self.text(pairs).spread(ENOUGH_BYTES));
         fit.is_poor().then(|| Finding {
             severity: Severity::Unwise,
             subject: "vocabulary".to_owned(),

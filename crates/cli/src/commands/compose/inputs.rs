@@ -7,14 +7,15 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use blocks_corpus::Corpus;
 use blocks_dictionary::files_of;
 use blocks_manifest::{FileRecord, Role, sha256_hex};
-use blocks_text::{Corpus, score};
+use blocks_text::score;
 use serde_json::{Value, json};
 
 use super::Args;
 use super::wanted::Wanted;
-use crate::data::Sources;
+use crate::data::{Sources, fetched};
 use crate::preset::Preset;
 use crate::workspace::Workspace;
 
@@ -53,20 +54,16 @@ impl Survey {
         let (mut languages, mut halves) = (Vec::new(), Vec::new());
         let (mut blocks, mut missing) = (Vec::new(), BTreeSet::new());
         for half in [Role::Encoder, Role::Decoder] {
-            let Wanted {
+            let wanted @ Wanted {
                 language, found, ..
             } = self.wanted(args, half, &sources, workspace)?;
             if found.is_none() && args.init().parent_role(half).is_some() {
                 missing.insert(language.clone());
             }
             blocks.extend(found.iter().map(|found| found.manifest().label()));
-            halves.push(match found {
-                // A checkpoint has no digest until it is imported, and its commit says as much.
-                Some(found) => {
-                    (found.source()).map_or_else(|| found.manifest().digest(), str::to_owned)
-                }
-                None => sha256_hex(&fs::read(workspace.recipe_path(language)).unwrap_or_default()),
-            });
+            let recipe =
+                || sha256_hex(&fs::read(workspace.recipe_path(language)).unwrap_or_default());
+            halves.push(wanted.identity().unwrap_or_else(recipe));
             languages.push(language.clone());
         }
 
@@ -90,9 +87,11 @@ impl Survey {
         if args.bridge.is_wanted() {
             all_texts.push(self.hashes(files_of(&args.bridge.dict)?)?);
             for half in [Role::Encoder, Role::Decoder] {
-                let files = self
-                    .wanted(args, half, &sources, workspace)?
-                    .monolingual_files(workspace, args, &sources)?;
+                let wanted = self.wanted(args, half, &sources, workspace)?;
+                let files = fetched(
+                    &wanted.monolingual_files(workspace, args, &sources)?,
+                    &[&wanted.language],
+                )?;
                 all_texts.push(self.hashes(files)?);
             }
         }

@@ -23,9 +23,13 @@ pub fn run(
     device: &Device,
     global: &Global,
 ) -> Result<()> {
-    check_unused_flags(args, &parts.wanted)?;
+    check_unused_flags(args, &parts.wanted, &[])?;
     let name = args.name(parts.languages())?;
-    let destination = Destination::claim(workspace, &name, Overwrite::new(&args.training, false))?;
+    let destination = Destination::claim(
+        workspace,
+        &name,
+        &Overwrite::new(&args.training, false, Vec::new()),
+    )?;
     let open = |at: usize| {
         let half = &parts.wanted[at];
         Half::open(half.found.as_ref().expect("both are blocks"), half)
@@ -39,8 +43,14 @@ pub fn run(
     };
     let seed = args.training.seed.unwrap_or(DEFAULT_SEED);
     let model = Transformer::composed(device, blueprint, args.origin(), seed, &parents.blocks())?;
-    let block = destination.write(workspace, manifest, &model, &tokenizers.each_ref())?;
-    Seen::by(workspace, parents.manifests())?.record(workspace, &block)?;
+    let seen = Seen::by(workspace, parents.manifests());
+    destination.write(
+        workspace,
+        manifest,
+        &model,
+        &tokenizers.each_ref(),
+        |block| seen.record(workspace, block),
+    )?;
     ui::note("it is not fine-tuned, so it translates only if its halves were trained together");
     results::suggest_translating(&name);
     if global.json {

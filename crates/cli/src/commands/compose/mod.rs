@@ -141,11 +141,13 @@ impl Args {
 
     fn sources(&self, workspace: &Workspace) -> Result<Sources> {
         let files = self.bitext.files().chain(self.mono.files());
-        Sources::choose(
+        let mut sources = Sources::choose(
             workspace,
             self.bitext.data.as_deref(),
             &files.collect::<Vec<_>>(),
-        )
+        )?;
+        sources.cache.is_read_only = self.dry_run;
+        Ok(sources)
     }
 
     fn search(&self) -> SearchSettings {

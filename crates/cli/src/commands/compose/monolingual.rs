@@ -3,23 +3,28 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use blocks_corpus::Pairs;
 use blocks_manifest::Role;
-use blocks_text::{Pair, resemblance};
+use blocks_text::resemblance;
 
 use super::Args;
-use super::wanted::{Wanted, side_of};
-use crate::data::{Bitext, Sources};
+use super::wanted::Wanted;
+use crate::data::{Bitext, Monolingual, Sources};
 use crate::recipe::Recipe;
-use crate::training::{PretrainingText, read_text};
 use crate::workspace::Workspace;
 
 impl Wanted {
     /// Swapped files would spoil the blocks as well as the translator.
-    fn check_not_swapped(&self, monolingual: &[String], pairs: &[Pair]) -> Result<()> {
+    fn check_not_swapped(&self, monolingual: &Monolingual, pairs: &Pairs) -> Result<()> {
         const CLEAR_LEAD: f64 = 0.2;
-        let is_source = self.role == Role::Encoder;
-        let [own, other] =
-            [is_source, !is_source].map(|side| resemblance(monolingual, &side_of(pairs, side)));
+        const ENOUGH_BYTES: usize = 1 << 20;
+        let (is_source, of_files) = (
+            self.role == Role::Encoder,
+            monolingual.text.select(0..monolingual.from_files),
+        );
+        let lines = of_files.spread(ENOUGH_BYTES);
+        let [own, other] = [!is_source, is_source]
+            .map(|side| resemblance(&lines, &pairs.0[usize::from(side)].spread(ENOUGH_BYTES)));
         ensure!(
             other < own + CLEAR_LEAD,
             "the monolingual text for `{}` looks like the {} side of the training pairs\n\
@@ -48,18 +53,30 @@ impl Wanted {
         Ok(files)
     }
 
-    /// The lines of `files` and its side of the training pairs, without dev and test sentences.
+    /// The lines of those files and its side of the training pairs, without dev and test sentences.
     pub fn all_text(
         &self,
-        files: &[PathBuf],
-        sources: &Sources,
-        bitext: &Bitext,
-    ) -> Result<PretrainingText> {
+        workspace: &Workspace,
+        args: &Args,
+        (sources, bitext): (&Sources, &Bitext),
+    ) -> Result<Monolingual> {
+        if let Some(text) = self.monolingual.get() {
+            return Ok(text.clone());
+        }
         let mut held_out = sources.held_out(&self.language)?;
         held_out.extend(bitext.held_out());
-        let mut lines = read_text(files)?;
-        self.check_not_swapped(&lines, &bitext.train)?;
-        lines.extend(self.text(&bitext.train).into_iter().map(str::to_owned));
-        Ok(PretrainingText::new(lines, &held_out, sources.is_sample))
+        let (files, own_side) = (
+            self.monolingual_files(workspace, args, sources)?,
+            self.text(&bitext.train),
+        );
+        let text = Monolingual::read(
+            &files,
+            &self.language,
+            Some(own_side),
+            &held_out,
+            &sources.cache,
+        )?;
+        self.check_not_swapped(&text, &bitext.train)?;
+        Ok(self.monolingual.get_or_init(|| text).clone())
     }
 }

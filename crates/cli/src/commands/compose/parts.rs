@@ -1,9 +1,9 @@
 //! The two halves and the text that a `compose` is to use, before any of them is read.
 
 use anyhow::{Result, ensure};
+use blocks_corpus::Split;
 use blocks_manifest::fit::{self, Report, Request};
 use blocks_manifest::{Init, Role};
-use blocks_text::Split;
 
 use super::Args;
 use super::wanted::Wanted;

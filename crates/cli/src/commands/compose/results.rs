@@ -8,8 +8,9 @@ use blocks_manifest::fit::{Report, Severity};
 use blocks_text::score::{Contest, Gain, Score, paired_bootstrap};
 use serde::Serialize;
 
-use crate::commands::score::print_score;
+use crate::commands::score::{print_leak, print_score};
 use crate::comparison::describe_gain;
+use crate::data::Leak;
 use crate::runs::{Example, Record, Run, Scored};
 use crate::training::Summary;
 use crate::{Global, ui};
@@ -27,6 +28,11 @@ pub struct Results {
     pub ignores_source: bool,
     #[serde(flatten)]
     pub score: Option<Score>,
+    /// How many test pairs have a sentence that its blocks were pre-trained on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen_in_training: Option<usize>,
+    #[serde(skip)]
+    pub test_leak: Leak,
     pub examples: Vec<Example>,
     /// By language, for the blocks that were made on the way.
     pub pretraining: BTreeMap<String, Summary>,
@@ -126,6 +132,7 @@ impl Results {
                 .as_ref()
                 .map(|score| print_score(score, global))
                 .transpose()?;
+            print_leak(self.test_leak)?;
             self.baseline.iter().try_for_each(Baseline::print)?;
         }
         match (&self.score, self.sample) {

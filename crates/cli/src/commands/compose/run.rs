@@ -16,10 +16,10 @@ use super::composition::Composition;
 use super::parents::Parents;
 use super::results::{Baseline, Results};
 use super::wanted::Wanted;
-use crate::data::{Seen, pair_fingerprints};
+use crate::data::Seen;
 use crate::resolve::{Found, Resolved};
 use crate::runs::{Example, Record, Run, Scored};
-use crate::training::{Destination, Plan, Pretraining, Stage, Summary, new_manifest};
+use crate::training::{Checkpoints, Destination, Plan, Pretraining, Stage, Summary, new_manifest};
 use crate::translator::Translator;
 use crate::workspace::Workspace;
 
@@ -41,7 +41,7 @@ impl Job<'_> {
     /// With what came of the bridge, if it is a stage of its own, and of the last stage.
     fn train(
         &self,
-        plan: &mut Plan,
+        (plan, checkpoints): (&mut Plan, &Checkpoints),
         workspace: &Workspace,
         device: &Device,
     ) -> Result<(Transformer, Option<Trained>, Trained)> {
@@ -50,7 +50,8 @@ impl Job<'_> {
             self.parents
                 .match_loudness(&mut model, self.stage.shape.origin)?;
         }
-        let mut train = |stage: &Stage| stage.train(workspace, &mut model, plan.next_budget());
+        let mut train =
+            |stage: &Stage| stage.train(workspace, &mut model, (plan.next_budget(), checkpoints));
         let (bridge, last) = (self.bridge.map(&mut train).transpose()?, train(self.stage)?);
         Ok((model, bridge, last))
     }
@@ -64,10 +65,11 @@ impl Composition {
         workspace: &Workspace,
         device: &Device,
     ) -> Result<Results> {
-        let claim = |stage: &Stage| Destination::claim(workspace, &stage.subject, self.overwrite);
+        let claim = |stage: &Stage| Destination::claim(workspace, &stage.subject, &self.overwrite);
         let destination = claim(&self.stages.last)?;
         let for_baseline = self.stages.baseline.as_ref().map(claim).transpose()?;
         let pretraining = self.pretrain(&mut plan, workspace, device)?;
+        self.stages.start_from(&self.wanted);
 
         let job = Job {
             parents: Parents::fetch(&self.wanted, workspace)?,
@@ -92,6 +94,7 @@ impl Composition {
             let (_, baseline) = self.fit(job, &mut plan, args, workspace, device)?;
             results.baseline = Baseline::against(&stage.subject, &baseline, &run)?;
         }
+        self.checkpoints.discard()?;
         Ok(results)
     }
 
@@ -106,13 +109,18 @@ impl Composition {
             let language = &run.stage.subject;
             let missing = self.wanted.iter().filter(|half| half.awaits(language));
             let roles = Vec::from_iter(missing.map(Wanted::block_role));
-            Pretraining::claim(workspace, language, &roles, self.overwrite)
+            Pretraining::claim(workspace, language, &roles, &self.overwrite)
         };
         let claims: Vec<_> = self.pretrainings.iter().map(claim).collect::<Result<_>>()?;
         let mut summaries = BTreeMap::new();
         for (run, destinations) in self.pretrainings.drain(..).zip(claims) {
             let language = run.stage.subject.clone();
-            let (summary, blocks) = run.run(workspace, device, plan.next_budget(), destinations)?;
+            let (summary, blocks) = run.run(
+                workspace,
+                device,
+                (plan.next_budget(), &self.checkpoints),
+                destinations,
+            )?;
             for half in self.wanted.iter_mut().filter(|half| half.awaits(&language)) {
                 let made = blocks
                     .iter()
@@ -145,7 +153,8 @@ impl Composition {
         device: &Device,
     ) -> Result<(Results, Run)> {
         let Job { stage, parents, .. } = &job;
-        let (model, bridged, (outcome, logs)) = job.train(plan, workspace, device)?;
+        let (model, bridged, (outcome, logs)) =
+            job.train((plan, &self.checkpoints), workspace, device)?;
         let source_use = source_use(&model, &stage.dev.pairs, outcome.best.loss)?;
         let translator = Translator {
             model,
@@ -193,13 +202,19 @@ impl Composition {
         };
         // Saved even if scoring failed, so that the training is not lost.
         let tokenizers = translator.tokenizers.each_ref();
-        let block = (job.destination).write(workspace, manifest, &translator.model, &tokenizers)?;
-        let mut seen = Seen::by(workspace, parents.manifests())?;
-        seen.0
-            .extend(pair_fingerprints(&self.bitext.train).as_flattened());
-        seen.0
-            .extend(job.bridge_text.iter().flat_map(|text| &text.fingerprints));
-        seen.record(workspace, &block)?;
+        let seen = Seen::by(workspace, parents.manifests())
+            .and(self.bitext.fingerprints.clone())
+            .and(job.bridge_text.map(|text| text.fingerprints.clone()));
+        let block = (job.destination).write(
+            workspace,
+            manifest,
+            &translator.model,
+            &tokenizers,
+            |block| {
+                self.checkpoints.will_save(block)?;
+                seen.record(workspace, block)
+            },
+        )?;
         let finish_bridge = |(outcome, logs): Trained| {
             let record = Record {
                 bridge_of: Some(block.manifest.digest()),
@@ -239,6 +254,8 @@ impl Composition {
             training: run.record.training.clone(),
             dev_loss_with_wrong_sources: source_use.map(|measured| measured.mismatched),
             ignores_source,
+            seen_in_training: test_score.as_ref().map(|_| self.test_leak.seen),
+            test_leak: self.test_leak,
             score: test_score,
             examples: Example::spread(examples, Results::SHOWN),
             pretraining: BTreeMap::new(),

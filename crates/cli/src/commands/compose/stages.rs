@@ -1,16 +1,19 @@
 //! The stages that train a translator, and its baseline.
 
 use anyhow::{Result, ensure};
+use blocks_corpus::Pairs;
 use blocks_dictionary::Replay;
 use blocks_kernels::Device;
 use blocks_manifest::{Init, Intermediate, Origin};
 use blocks_model::Blueprint;
-use blocks_text::{Batch, Dataset, Pair, Tokenizer};
+use blocks_text::{Dataset, Sampler, Text, TokenPairs, Tokenizer};
 use blocks_train::{Criterion, Dev};
+use serde_json::json;
 
 use super::Args;
 use super::bridge::BridgeText;
-use crate::data::Bitext;
+use super::wanted::Wanted;
+use crate::data::{Bitext, Cache};
 use crate::training::{Shape, Stage, Task};
 use crate::ui;
 
@@ -28,31 +31,35 @@ impl Stages {
         task: Task,
         (name, baseline_name): (&str, Option<&str>),
         (blueprint, tokenizers): (&Blueprint, &[Tokenizer; 2]),
-        (bitext, bridge_text): (&Bitext, Option<&BridgeText>),
+        (bitext, bridge_text, cache): (&Bitext, Option<&BridgeText>, &Cache),
         args: &Args,
         device: &Device,
     ) -> Result<Self> {
-        let tokenize = |pairs: &[Pair], what| {
-            let batch = (!pairs.is_empty())
-                .then(|| tokenize(pairs, what, tokenizers, args.training.longest(blueprint)));
-            batch.transpose()
+        let tokenize = |pairs: &Pairs, what| {
+            let longest = args.training.longest(blueprint);
+            (!pairs.is_empty())
+                .then(|| tokenize(pairs, what, (tokenizers, cache), longest))
+                .transpose()
         };
         let (train, method) = (
             tokenize(&bitext.train, "training pairs")?,
             args.training.preset.method,
         );
-        let dev = tokenize(&bitext.dev, "dev pairs")?.map(|pairs| Dev {
-            pairs,
-            scored_with: Some((
-                tokenizers[1].clone(),
-                args.scoring(&blueprint.decoder.language),
-            )),
-            criterion: match (method.keep_most_accurate, method.keep_lowest_loss) {
-                (true, _) => Criterion::Accuracy,
-                (_, true) => Criterion::Loss,
-                _ => Criterion::Chrf,
-            },
-        });
+        let pair_hashes = bitext.train.0.each_ref().map(Text::sha256);
+        let inputs = json!([pair_hashes, bridge_text.map(|text| &text.hashes)]);
+        let dev =
+            tokenize(&Pairs::of(&bitext.dev, &cache.scratch)?, "dev pairs")?.map(|pairs| Dev {
+                pairs: Dataset::new(pairs).fixed(),
+                scored_with: Some((
+                    tokenizers[1].clone(),
+                    args.scoring(&blueprint.decoder.language),
+                )),
+                criterion: match (method.keep_most_accurate, method.keep_lowest_loss) {
+                    (true, _) => Criterion::Accuracy,
+                    (_, true) => Criterion::Loss,
+                    _ => Criterion::Chrf,
+                },
+            });
         let shape = Shape {
             blueprint: blueprint.clone(),
             origin: args.origin(),
@@ -71,7 +78,14 @@ impl Stages {
                 Dataset::new(text.samples.clone()),
                 args.bridge.training(&args.training),
             );
-            let mut stage = Stage::new(task, name, shape.clone(), (data, dev), &flags, device)?;
+            let mut stage = Stage::new(
+                task,
+                name,
+                shape.clone(),
+                (data, dev, inputs.clone()),
+                &flags,
+                device,
+            )?;
             stage.is_bridge = true;
             Ok(stage)
         };
@@ -88,7 +102,7 @@ impl Stages {
         let baseline = baseline_name.map(|name| {
             let (shape, data) = (
                 baseline_shape(blueprint.clone()),
-                (Dataset::new(pairs.clone()), dev.clone()),
+                (Dataset::new(pairs.clone()), dev.clone(), json!(pair_hashes)),
             );
             Stage::new(Task::FromScratch, name, shape, data, &args.training, device)
         });
@@ -99,9 +113,16 @@ impl Stages {
             }),
             None => Dataset::new(pairs),
         };
-        let mut last = Stage::new(task, name, shape, (data, dev), &args.training, device)?;
+        let mut last = Stage::new(
+            task,
+            name,
+            shape,
+            (data, dev, inputs),
+            &args.training,
+            device,
+        )?;
         if let Some(bridge) = &mut bridge {
-            bridge.weight = args.bridge.share(bitext.train.len());
+            bridge.weight = args.bridge.share(bitext.train.count());
             last.weight -= bridge.weight;
         }
         Ok(Self {
@@ -109,6 +130,17 @@ impl Stages {
             last,
             baseline: baseline.transpose()?,
         })
+    }
+
+    /// Tells the stages which blocks they start from, as far as those exist yet.
+    pub fn start_from(&mut self, wanted: &[Wanted; 2]) {
+        for stage in self.bridge.iter_mut().chain([&mut self.last]) {
+            stage.parents = wanted
+                .iter()
+                .filter(|half| half.takes_weights())
+                .map(Wanted::identity)
+                .collect();
+        }
     }
 
     pub fn in_order(&mut self) -> impl Iterator<Item = &mut Stage> {
@@ -126,27 +158,18 @@ fn baseline_shape(mut blueprint: Blueprint) -> Shape {
 
 /// Leaves out the pairs that are too long: cutting them would teach the model to drop words.
 fn tokenize(
-    pairs: &[Pair],
+    pairs: &Pairs,
     what: &str,
-    tokenizers: &[Tokenizer; 2],
+    (tokenizers, cache): (&[Tokenizer; 2], &Cache),
     limits: [usize; 2],
-) -> Result<Batch> {
-    let (sources, targets): (Vec<_>, Vec<_>) = pairs
-        .iter()
-        .map(|pair| (pair.source.trim(), pair.target.trim()))
-        .unzip();
-    let encoded = tokenizers[0]
-        .encode_all(&sources)
-        .into_iter()
-        .zip(tokenizers[1].encode_all(&targets));
-    let kept: Batch = encoded
-        .filter(|(source, target)| source.len() <= limits[0] && target.len() <= limits[1])
-        .collect();
+) -> Result<TokenPairs> {
+    let tokens = |side: usize| cache.tokens(&pairs.0[side], &tokenizers[side], None);
+    let kept = TokenPairs::new([tokens(0)?, tokens(1)?], limits);
     let reason = format!("have a side of over {} tokens", limits[0].min(limits[1]));
     ensure!(
-        kept.targets.count() > 0,
+        kept.count() > 0,
         "all the {what} {reason}\nhint: split them into sentences"
     );
-    ui::left_out(pairs.len() - kept.targets.count(), what, &reason);
+    ui::left_out(pairs.count() - kept.count(), what, &reason);
     Ok(kept)
 }

@@ -10,7 +10,8 @@ use super::wanted::{Wanted, side_for};
 use crate::ui;
 
 /// Refuses `--mono` text of a third language, and warns of flags that existing blocks override.
-pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
+/// `own` are the digests of the blocks that this command made before it was stopped.
+pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2], own: &[String]) -> Result<()> {
     args.mono
         .check(wanted.each_ref().map(|half| half.language.as_str()))?;
     // The bridge reads the text of both languages.
@@ -32,7 +33,10 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
                     file.display(),
                     args.init()
                 ));
-            } else if halves().all(|half| half.found.is_some()) {
+            } else if halves().all(|half| {
+                half.manifest()
+                    .is_some_and(|it| !own.contains(&it.digest()))
+            }) {
                 ui::warn(format_args!(
                     "{0} is not read, since `{language}` already has a block; `blocks pretrain {language} --text {0}` makes a new one",
                     file.display()

@@ -1,13 +1,15 @@
 //! What `--src` or `--tgt` asks for, and the block that it means.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
+use blocks_corpus::Pairs;
 use blocks_manifest::{Init, Manifest, Role, Side, same_language};
-use blocks_text::Pair;
+use blocks_text::Text;
 
 use super::Args;
-use crate::data::Sources;
+use crate::data::{Monolingual, Sources};
 use crate::reference::{Reference, languages_of};
 use crate::resolve::{Found, listing};
 use crate::ui;
@@ -22,6 +24,8 @@ pub struct Wanted {
     pub found: Option<Found>,
     /// What the block must turn out to have, once it is pulled.
     pub digest: Option<String>,
+    /// Its language's text, once that has been read.
+    pub monolingual: OnceCell<Monolingual>,
 }
 
 impl Wanted {
@@ -58,6 +62,7 @@ impl Wanted {
             language,
             found,
             digest: None,
+            monolingual: OnceCell::new(),
         })
     }
 
@@ -78,6 +83,7 @@ impl Wanted {
                 .map(|parent| workspace.find_parent(parent, model))
                 .transpose()?,
             digest: parent.map(|parent| parent.digest.clone()),
+            monolingual: OnceCell::new(),
         })
     }
 
@@ -172,16 +178,17 @@ impl Wanted {
         Ok(())
     }
 
-    pub fn text<'a>(&self, pairs: &'a [Pair]) -> Vec<&'a str> {
-        side_of(pairs, self.role == Role::Encoder)
+    /// Its side of some pairs.
+    pub fn text<'a>(&self, pairs: &'a Pairs) -> &'a Text {
+        &pairs.0[usize::from(self.role != Role::Encoder)]
     }
-}
 
-pub fn side_of(pairs: &[Pair], source: bool) -> Vec<&str> {
-    let sides = pairs
-        .iter()
-        .map(|pair| if source { &pair.source } else { &pair.target });
-    sides.map(String::as_str).collect()
+    /// What tells its block from any other. A checkpoint has no digest until it is imported, and
+    /// its commit says as much.
+    pub fn identity(&self) -> Option<String> {
+        let found = self.found.as_ref()?;
+        Some((found.source()).map_or_else(|| found.manifest().digest(), str::to_owned))
+    }
 }
 
 /// A translator's side for this half, or a block's only one.

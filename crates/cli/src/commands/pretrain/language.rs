@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::Args;
 use crate::data::Sources;
 use crate::recipe::Recipe;
-use crate::training::{JointArgs, PretrainingText, read_text};
+use crate::training::JointArgs;
 use crate::workspace::Workspace;
 
 /// With the files to read.
@@ -28,8 +28,9 @@ pub fn sources(
             .chain(args.mono.files())
             .next()
             .is_none()
-            && args.bitext.max_pairs.is_none(),
-        "`--train`, `--dev`, `--test`, `--max-pairs` and `--mono` are for a pair of languages\n\
+            && args.bitext.max_pairs.is_none()
+            && !args.bitext.keep_all_pairs,
+        "`--train`, `--dev`, `--test`, `--max-pairs`, `--keep-all-pairs` and `--mono` are for a pair of languages\n\
          hint: one language takes `--text FILE` and `--keep-out FILE`"
     );
     let mut files = if args.text.is_empty() {
@@ -49,18 +50,4 @@ pub fn sources(
         sources.describe()
     );
     Ok((sources, files))
-}
-
-pub fn read(
-    args: &Args,
-    sources: &Sources,
-    files: &[PathBuf],
-    language: &str,
-) -> Result<PretrainingText> {
-    let held_out = args.held_out(sources, language)?;
-    Ok(PretrainingText::new(
-        read_text(files)?,
-        &held_out,
-        sources.is_sample,
-    ))
 }

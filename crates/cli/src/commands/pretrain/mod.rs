@@ -8,15 +8,16 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use blocks_corpus::{Fingerprints, read_monolingual};
 use blocks_manifest::Role;
-use blocks_text::{LearnedKind, read_lines};
+use blocks_text::{LearnedKind, fingerprint};
 use serde::Serialize;
 
-use crate::data::{BitextArgs, Fingerprints, MonoArgs, Sources, fingerprints};
+use crate::data::{BitextArgs, MonoArgs, Monolingual, Sources, fetched};
 use crate::options::{DeviceArgs, TrainArgs, choice, count_within};
 use crate::recipe::{Objective, Recipe, VOCABULARY_SIZES};
 use crate::reference::languages_of;
-use crate::training::{Destination, JointArgs, Overwrite, Plan, Pretraining, Summary};
+use crate::training::{Checkpoints, Destination, JointArgs, Overwrite, Plan, Pretraining, Summary};
 use crate::workspace::Workspace;
 use crate::{Global, ui};
 
@@ -25,7 +26,7 @@ pub struct Args {
     /// A language tag, such as `it` or `pt-BR`, or a pair such as `zh+en`
     #[arg(value_name = "LANG")]
     language: String,
-    /// Text with one sentence a line; repeatable [default: the recipe's, or data/mono.LANG.txt]
+    /// Text with one sentence a line, or opus:CORPUS; repeatable [default: the recipe's, or data/mono.LANG.txt]
     #[arg(long, value_name = "FILE")]
     text: Vec<PathBuf>,
     /// Sentences that must not be trained on, such as a test set that lies elsewhere; repeatable
@@ -67,8 +68,11 @@ impl Args {
     /// The sentences that no block of this language may train on.
     fn held_out(&self, sources: &Sources, language: &str) -> Result<Fingerprints> {
         let mut held_out = sources.held_out(language)?;
-        for file in &self.keep_out {
-            held_out.extend(fingerprints(read_lines(file)?.iter().map(String::as_str)));
+        for file in fetched(&self.keep_out, &[language])? {
+            read_monolingual(&file, language, |line| {
+                held_out.insert(fingerprint(line));
+                Ok(())
+            })?;
         }
         Ok(held_out)
     }
@@ -122,42 +126,59 @@ pub fn make_blocks(workspace: &Workspace, mut args: Args, needed: &[Role]) -> Re
     recipe.vocabulary.size = args.vocab_size.or(recipe.vocabulary.size);
 
     let stem = args.joint.name.as_ref().unwrap_or(&language);
-    let claim = |sources: &Sources| -> Result<Vec<(Role, Destination)>> {
+    let claim = |sources: &Sources| -> Result<(Checkpoints, Vec<(Role, Destination)>)> {
         sources.announce();
-        let overwrite = Overwrite::new(&args.training, sources.is_sample);
-        let destinations = Pretraining::claim(workspace, stem, needed, overwrite)?;
+        let (flags, kind) = (
+            (&args.training, device.to_string()),
+            (sources.is_sample, false),
+        );
+        let checkpoints = Checkpoints::open(workspace, ["pretrain", stem], flags, kind, started)?;
+        let overwrite = Overwrite::new(&args.training, sources.is_sample, checkpoints.saved());
+        let destinations = Pretraining::claim(workspace, stem, needed, &overwrite)?;
         ensure!(
             !destinations.is_empty(),
             "`{stem}` already has both its blocks\nhint: leave out `--only-missing`"
         );
-        Ok(destinations)
+        Ok((checkpoints, destinations))
     };
-    let (sources, destinations, mut pretraining, coverage);
+    let (sources, mut checkpoints, destinations, mut pretraining, coverage);
     if let [first, second] = languages.as_slice() {
         let (pair, objective) = ([first.as_str(), second], args.joint.objective(&recipe)?);
         sources = pair::sources(workspace, &args, &recipe, pair)?;
-        destinations = claim(&sources)?;
-        let text = (
-            pair::read(&args, &sources, pair, objective)?,
-            sources.is_sample,
-        );
+        (checkpoints, destinations) = claim(&sources)?;
+        let text = (pair::read(&args, &sources, pair, objective)?, &sources);
         let flags = (&args.joint, &args.training);
         (pretraining, coverage) =
             Pretraining::prepare_joint((stem, pair), (recipe, objective), text, flags, &device)?;
     } else {
         let files;
         (sources, files) = language::sources(workspace, &args, &recipe, &language)?;
-        destinations = claim(&sources)?;
-        let text = language::read(&args, &sources, &files, &language)?;
+        (checkpoints, destinations) = claim(&sources)?;
+        let held_out = args.held_out(&sources, &language)?;
+        let text = (
+            Monolingual::read(&files, &language, None, &held_out, &sources.cache)?,
+            &sources,
+        );
         pretraining = Pretraining::prepare(&language, recipe, text, &args.training, &device)?;
         coverage = BTreeMap::new();
     }
 
     let stages = vec![&mut pretraining.stage];
-    let mut plan = Plan::new(stages, &args.training, &device, started, Duration::ZERO)?;
+    let mut plan = Plan::new(
+        stages,
+        &args.training,
+        &device,
+        (started, &mut checkpoints),
+        Duration::ZERO,
+    )?;
     ui::status("Plan", &plan);
-    let (training, blocks) =
-        pretraining.run(workspace, &device, plan.next_budget(), destinations)?;
+    let (training, blocks) = pretraining.run(
+        workspace,
+        &device,
+        (plan.next_budget(), &checkpoints),
+        destinations,
+    )?;
+    checkpoints.discard()?;
     Ok(Outcome {
         language,
         blocks: blocks

@@ -5,9 +5,10 @@ use blocks_dictionary::JointText;
 use blocks_manifest::{check_name, parse_language};
 
 use super::Args;
-use crate::data::{Bitext, Seen, Sources, dev_share, pair_fingerprints};
+use crate::data::{
+    Bitext, Monolingual, Seen, Sources, dev_share, lines_to_look_up, pairs_to_look_up,
+};
 use crate::recipe::{Objective, Recipe};
-use crate::training::{PretrainingText, read_text};
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -44,7 +45,7 @@ pub fn read(
     objective: Objective,
 ) -> Result<[JointText; 2]> {
     let corpora = args.bitext.corpora_if_any(sources, languages)?;
-    let bitext = Bitext::read(corpora, args.bitext.max_pairs, languages, &Seen::default())?;
+    let bitext = Bitext::read(corpora, &args.bitext, &sources.cache, &Seen::default())?;
     let has_pairs = !bitext.train.is_empty();
     ensure!(
         has_pairs || objective != Objective::Tlm,
@@ -55,17 +56,24 @@ pub fn read(
     for language in languages {
         held_out.extend(args.held_out(sources, language)?);
     }
-    let pairs = bitext.train.iter().zip(pair_fingerprints(&bitext.train));
-    let kept = pairs.filter(|(_, sides)| !sides.iter().any(|side| held_out.contains(side)));
-    let mut text = JointText {
-        pairs: kept.map(|(pair, _)| pair.clone()).collect(),
-        ..JointText::default()
+    let is_kept = |&at: &usize| {
+        !bitext
+            .fingerprints
+            .iter()
+            .any(|side| held_out.contains(&side[at]))
     };
+    let kept = bitext
+        .train
+        .select((0..bitext.train.count()).filter(is_kept));
     ui::left_out(
-        bitext.train.len() - text.pairs.len(),
+        bitext.train.count() - kept.count(),
         "training pairs",
         "are to be kept out",
     );
+    let mut text = JointText {
+        pairs: pairs_to_look_up(&kept),
+        ..JointText::default()
+    };
     let mut dev = JointText {
         pairs: bitext.dev,
         ..JointText::default()
@@ -81,8 +89,9 @@ pub fn read(
             (true, _) => files = found,
             _ => {}
         }
-        let mut lines =
-            PretrainingText::new(read_text(&files)?, &held_out, sources.is_sample).lines;
+        let mut lines = lines_to_look_up(
+            &Monolingual::read(&files, language, None, &held_out, &sources.cache)?.text,
+        );
         ensure!(
             !text.pairs.is_empty() || lines.len() > 1,
             "no text for `{language}` in {}\nhint: pass `--train SOURCE TARGET`, or `--mono LANG FILE` for each language",

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use blocks_manifest::{Block, Role};
-use blocks_text::Corpus;
 use blocks_text::score::Precision;
 use maud::html;
 
@@ -12,7 +11,7 @@ use super::Archive;
 use super::page::{self, CURVES_NOTE, MAPS_NOTE, PRECISION_NOTE};
 use super::samples::samples;
 use crate::comparison::Table;
-use crate::data::read_scored_pairs;
+use crate::data::{corpus, read_scored_pairs};
 use crate::runs::{Example, Run, mean_precisions};
 
 const SAMPLES: usize = 6;
@@ -49,8 +48,7 @@ pub fn page(archive: &Archive, block: &Block, test: &[PathBuf]) -> Result<String
     let (examples, baseline_examples) = match test {
         [] => (translations(run)?, translations(baseline)?),
         files => {
-            let pairs =
-                read_scored_pairs(&Corpus::from_paths(files, &languages[0], &languages[1])?)?;
+            let pairs = read_scored_pairs(&corpus(files, [&languages[0], &languages[1]])?)?;
             (
                 pairs
                     .iter()

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use blocks_corpus::Corpus;
 use blocks_dictionary::files_of;
 use blocks_manifest::{Role, sha256_hex};
-use blocks_text::Corpus;
 use serde_json::json;
 
 use super::cells::Cell;
@@ -13,6 +13,7 @@ use super::flags::Flags;
 use super::workers::Job;
 use crate::commands::compose::{Inputs, Survey};
 use crate::commands::pretrain;
+use crate::data::fetched;
 use crate::workspace::Workspace;
 
 /// Flags that the sweep sets itself, from the cell's pair and size.
@@ -68,9 +69,9 @@ impl Joint {
             ("test", corpora.test.as_slice()),
         ];
         // A table that was not found by its name may not say which of its columns is which.
-        let can_turn = |corpus: &Corpus| match corpus {
-            Corpus::Aligned(..) => true,
-            Corpus::Table(table, _) => bitext.files().all(|named| named != table),
+        let can_turn = |corpus: &Corpus| match corpus.paths()[..] {
+            [table] => bitext.files().all(|named| named != table),
+            _ => true,
         };
         let reverse =
             languages[0] > languages[1] && sets.iter().flat_map(|(_, set)| *set).all(can_turn);
@@ -95,12 +96,21 @@ impl Joint {
             texts.push(survey.hashes(&files)?);
         }
         for [language, file] in flags.values("mono").as_chunks().0 {
-            texts.push([vec![language.clone()], survey.hashes([file])?].concat());
+            texts.push(
+                [
+                    vec![language.clone()],
+                    survey.hashes(fetched(&[file.into()], &[language])?)?,
+                ]
+                .concat(),
+            );
         }
 
         let mut flags = flags.clone();
         if let Some(most) = bitext.max_pairs {
             flags = flags.with("max-pairs", most as i64);
+        }
+        if bitext.keep_all_pairs {
+            flags = flags.with("keep-all-pairs", true);
         }
         let preset = survey.preset(flags.get("preset"), workspace)?;
         let (pair, settings) = (languages.join("+"), flags.clone().without(&PLACES));

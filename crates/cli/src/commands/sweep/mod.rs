@@ -104,7 +104,7 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         labels.for_each(|label| ui::status("Would run", label));
     } else {
         outline.save(&workspace, &name)?;
-        for (number, error) in workers.run("Running", &jobs) {
+        for (number, error) in workers.run("Running", &jobs)? {
             failures.add(&jobs[number].label, &error);
         }
     }

@@ -154,7 +154,7 @@ impl Sweep {
         let mut failures = Vec::from_iter(joints.iter().map(|_| None));
         match workers {
             Some(workers) => {
-                for (number, error) in workers.run("Pre-training", &jobs) {
+                for (number, error) in workers.run("Pre-training", &jobs)? {
                     failures[left[number]] = Some(error);
                 }
             }

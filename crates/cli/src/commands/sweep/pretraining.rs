@@ -1,11 +1,12 @@
 //! The blocks that a sweep's cells lack, made once and before any of them, so that all share them.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Write;
+use std::io::{BufWriter, Write};
 
 use anyhow::Result;
+use blocks_corpus::{Corpus, read_monolingual};
 use blocks_manifest::same_language;
-use blocks_text::{Corpus, Pair, read_lines};
+use blocks_text::Text;
 use tempfile::NamedTempFile;
 
 use super::cells::Cell;
@@ -44,8 +45,8 @@ pub fn run(
         let corpora = cell.args.bitext.corpora(&inputs.sources, languages).ok()?;
         let bitext = Bitext::read(
             corpora,
-            cell.args.bitext.max_pairs,
-            languages,
+            &cell.args.bitext,
+            &inputs.sources.cache,
             &Seen::default(),
         );
         Some((languages, bitext.ok()?))
@@ -65,31 +66,45 @@ pub fn run(
     let names_text = flags.get("text").or(flags.get("data")).is_some();
     let (mut jobs, mut files) = (Vec::new(), Vec::new());
     for (language, Inputs { sources, .. }) in missing(cells) {
-        let mut file_of = |text: String| -> Result<String> {
-            let mut file = NamedTempFile::new()?;
-            file.write_all(text.as_bytes())?;
+        let mut file_of = |lines: &mut dyn Iterator<Item = &str>| -> Result<String> {
+            let mut file = BufWriter::new(NamedTempFile::new()?);
+            for line in lines {
+                writeln!(file, "{line}")?;
+            }
+            let file = file.into_inner()?;
             let path = file.path().display().to_string();
             files.push(file);
             Ok(path)
         };
-        let lines_of = |set: fn(&Bitext) -> &[Pair]| -> String {
-            let bitexts = bitexts.iter();
-            (bitexts.map(|(languages, it)| side_in(language, *languages, set(it)))).collect()
-        };
         // A dev set may have been held out of the training pairs, and so be in no file.
-        let mut held_out = lines_of(|it| &it.dev);
-        for ([source, target], sets) in &scored {
-            let pairs = Vec::from_iter(sets.iter().flat_map(readable_pairs));
-            held_out += &side_in(language, [source, target], &pairs);
+        let mut held_out = Vec::new();
+        for (languages, bitext) in &bitexts {
+            for side in sides_in(language, *languages) {
+                held_out.extend(
+                    bitext
+                        .dev
+                        .iter()
+                        .map(|pair| [&pair.source, &pair.target][side].clone()),
+                );
+            }
         }
-        let held_out = file_of(held_out)?;
+        for corpus in scored.iter().flat_map(|(_, sets)| sets) {
+            held_out.extend(
+                sides_in(language, corpus.languages())
+                    .flat_map(|side| readable_lines(corpus, side)),
+            );
+        }
+        let held_out = file_of(&mut held_out.iter().map(String::as_str))?;
         let mut own = Flags::default().with("data", sources.dir.display().to_string());
         let recipe = Recipe::read(workspace, language, &Preset::default())?;
         if recipe.text.is_empty() && sources.mono(language)?.is_empty() && !names_text {
             ui::note(format_args!(
                 "`{language}` is pre-trained on its side of the training pairs; data/mono.{language}.txt would make a better block"
             ));
-            own = own.with("text", file_of(lines_of(|it| &it.train))?);
+            let sides = (bitexts.iter()).flat_map(|(languages, it)| {
+                sides_in(language, *languages).map(|side| &it.train.0[side])
+            });
+            own = own.with("text", file_of(&mut sides.flat_map(Text::iter))?);
         }
         let held_out = Flags::default().with("keep-out", held_out).arguments();
         let own = own.under(flags).with("only-missing", true).arguments();
@@ -104,30 +119,26 @@ pub fn run(
         });
     }
     // A language that fails is reported then, and again by the cells that are left without it.
-    workers.run("Pre-training", &jobs);
+    workers.run("Pre-training", &jobs)?;
     Ok(())
 }
 
-/// Whatever can be read of a corpus, even if its sides do not line up.
-fn readable_pairs(corpus: &Corpus) -> Vec<Pair> {
-    let Corpus::Aligned(source, target) = corpus else {
-        return corpus.read().unwrap_or_default();
+/// Whatever can be read of a side of a corpus, even if the two do not line up.
+fn readable_lines(corpus: &Corpus, side: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut add = |line: &str| {
+        lines.push(line.to_owned());
+        Ok(())
     };
-    let [mut sources, mut targets] = [source, target].map(|it| read_lines(it).unwrap_or_default());
-    let count = sources.len().max(targets.len());
-    for side in [&mut sources, &mut targets] {
-        side.resize(count, String::new());
+    if corpus.for_each(|_, sides| add(sides[side])).is_err()
+        && let Some(path) = corpus.paths().get(side)
+    {
+        // The cells that it belongs to report the fault.
+        let _ = read_monolingual(path, corpus.languages()[side], add);
     }
-    let sides = sources.into_iter().zip(targets);
-    Vec::from_iter(sides.map(|(source, target)| Pair { source, target }))
+    lines
 }
 
-/// The lines of some pairs that are in this language, each with its line feed.
-fn side_in(language: &str, languages: [&str; 2], pairs: &[Pair]) -> String {
-    let sides = pairs
-        .iter()
-        .flat_map(|pair| languages.into_iter().zip([&pair.source, &pair.target]));
-    let wanted = languages.map(|it| same_language(it, language).then_some(it));
-    let lines = sides.filter(|(of, _)| wanted.contains(&Some(of)));
-    lines.flat_map(|(_, line)| [line, "\n"]).collect()
+fn sides_in(language: &str, languages: [&str; 2]) -> impl Iterator<Item = usize> {
+    (0..2).filter(move |&side| same_language(languages[side], language))
 }

@@ -50,7 +50,7 @@ impl Sweep {
     }
 
     fn parse(path: &Path, args: &Args) -> Result<Self> {
-        let mut file: Section = toml::from_str(&fs::read_to_string(path)?)?;
+        let mut file: Section = toml::from_str(&crate::settings_file::read(path)?)?;
         let absolute = |path: &Path| anyhow::Ok(path::absolute(path)?.display().to_string());
         if let Some(dir) = &args.data {
             file.compose = file.compose.with("data", absolute(dir)?);

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::ui;
 use crate::workspace::Workspace;
+use crate::{interrupt, ui};
 
 pub struct Job {
     pub label: String,
@@ -25,6 +25,8 @@ pub struct Workers {
     count: usize,
     /// Each is passed on once.
     warnings: Mutex<HashSet<String>>,
+    /// The processes at work.
+    running: Mutex<HashSet<u32>>,
 }
 
 impl Workers {
@@ -34,13 +36,21 @@ impl Workers {
             registry: workspace.registry().root().to_owned(),
             count,
             warnings: Mutex::default(),
+            running: Mutex::default(),
         })
     }
 
     /// Starts the jobs in order, and returns the number of each that failed, with the reason.
-    pub fn run(&self, verb: &str, jobs: &[Job]) -> Vec<(usize, anyhow::Error)> {
+    /// After Ctrl-C or SIGTERM, it waits for those at work to save, and fails.
+    pub fn run(&self, verb: &str, jobs: &[Job]) -> Result<Vec<(usize, anyhow::Error)>> {
         let queue = Mutex::new(jobs.iter().enumerate());
-        let next = || queue.lock().expect("taking a job cannot panic").next();
+        let next = || {
+            queue
+                .lock()
+                .expect("taking a job cannot panic")
+                .next()
+                .filter(|_| interrupt::received().is_none())
+        };
         let (started, ended) = (Instant::now(), AtomicUsize::new(0));
         let work = || {
             let attempt = |(number, job): (usize, &Job)| {
@@ -62,6 +72,7 @@ impl Workers {
                             format_args!("{label}, in {taken}; about {left} left in all"),
                         );
                     }
+                    Err(_) if interrupt::received().is_some() => ui::status("Stopped", &label),
                     Err(error) => ui::warn(format_args!("{label} failed: {error:#}")),
                 }
                 Some((number, result.err()?))
@@ -70,13 +81,30 @@ impl Workers {
                 .filter_map(attempt)
                 .collect::<Vec<_>>()
         };
-        thread::scope(|scope| {
-            let workers = Vec::from_iter((0..self.count).map(|_| scope.spawn(work)));
-            let failures = workers
-                .into_iter()
-                .map(|it| it.join().expect("a worker does not panic"));
-            failures.flatten().collect()
-        })
+        let failures = interrupt::deferred(|| {
+            thread::scope(|scope| {
+                let workers = Vec::from_iter((0..self.count).map(|_| scope.spawn(work)));
+                while !workers.iter().all(|worker| worker.is_finished()) {
+                    thread::sleep(Duration::from_millis(20));
+                    if interrupt::received().is_some() {
+                        self.running().drain().for_each(ask_to_stop);
+                    }
+                }
+                let failures = workers
+                    .into_iter()
+                    .map(|it| it.join().expect("a worker does not panic"));
+                failures.flatten().collect()
+            })
+        });
+        ensure!(
+            interrupt::received().is_none(),
+            "the sweep was stopped\nhint: run the same command again to go on"
+        );
+        Ok(failures)
+    }
+
+    fn running(&self) -> MutexGuard<'_, HashSet<u32>> {
+        self.running.lock().expect("nothing panics with the lock")
     }
 
     fn run_one(&self, job: &Job) -> Result<()> {
@@ -89,6 +117,7 @@ impl Workers {
             .stderr(Stdio::piped())
             .spawn()
             .with_context(|| format!("cannot start {}", self.program.display()))?;
+        self.running().insert(child.id());
         let messages = BufReader::new(child.stderr.take().expect("it is piped"));
         let (mut error, mut last_shown) = (Vec::new(), Instant::now());
         for line in messages.lines().map_while(Result::ok) {
@@ -109,6 +138,7 @@ impl Workers {
                 last_shown = Instant::now();
             }
         }
+        self.running().remove(&child.id());
         match child.wait()? {
             status if status.success() => Ok(()),
             status if error.is_empty() => bail!("it ended with {status}"),
@@ -116,3 +146,16 @@ impl Workers {
         }
     }
 }
+
+/// A terminal signals all of a command's processes, but `kill` signals only this one.
+#[cfg(unix)]
+fn ask_to_stop(process: u32) {
+    use rustix::process::{Pid, Signal, kill_process};
+    if let Some(process) = Pid::from_raw(process as i32) {
+        // It may just have ended.
+        let _ = kill_process(process, Signal::TERM);
+    }
+}
+
+#[cfg(not(unix))]
+fn ask_to_stop(_process: u32) {}
