@@ -42,7 +42,7 @@ pub enum Error {
     LineTooLong { name: String, line: usize },
 
     #[error(
-        "cannot keep the text in {dir}: {cause}\nhint: preparing text takes about four times its size on that disk"
+        "cannot keep the text in {dir}: {cause}\nhint: preparing text takes about three times its size on that disk"
     )]
     Scratch { dir: PathBuf, cause: io::Error },
 

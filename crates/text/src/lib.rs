@@ -27,7 +27,7 @@ pub use language::is_variety_of;
 pub use lines::{LONGEST_LINE, Lines, plain_name, read_lines};
 pub use noise::{Noise, NoisedText, Objective};
 pub use resemblance::{Contrast, resemblance};
-pub use rows::{RowWriter, Rows};
+pub use rows::{RowWriter, Rows, SMALLEST_ON_DISK};
 pub use sentence::{fingerprint, split_sentences};
 pub use stream::{Stream, buffered, check_expansion, decoded, decompressed, put_back};
 pub use text::{Pair, Text, sha256_of_lines, spread};

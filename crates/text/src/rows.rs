@@ -3,7 +3,7 @@
 //! The file has the values end to end, padding to eight bytes, where each row ends, and the count
 //! of rows. A saved one is followed by its XXH3.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::{Error, Result};
 
 /// In bytes. Less is not worth a file.
-const SMALLEST_ON_DISK: usize = 1 << 20;
+pub const SMALLEST_ON_DISK: usize = 1 << 20;
+const DRAFT: &str = "draft-";
 const WORD: usize = size_of::<u64>();
 
 /// Cheap to clone.
@@ -32,7 +33,7 @@ pub struct Rows<T> {
 
 #[allow(unsafe_code)]
 fn map(file: &File) -> io::Result<Mmap> {
-    // SAFETY: such a file has no name, or gets its name once it is whole. None is written again.
+    // SAFETY: such a file has no name, or gets its name once it is whole. No byte is written twice.
     unsafe { Mmap::map(file) }
 }
 
@@ -52,26 +53,12 @@ impl<T: Pod> Rows<T> {
         }
     }
 
-    /// What [`Self::save`] wrote, unless it is missing or damaged.
+    /// What [`RowWriter::saving`] wrote, unless it is missing or damaged.
     pub fn open(path: &Path) -> Option<Self> {
         let map = map(&File::open(path).ok()?).ok()?;
         let (content, checksum) = last_word(&map)?;
         let length = content.len();
         (length >= WORD && xxh3_64(content) == checksum).then(|| Self::new(map, length))
-    }
-
-    /// All or nothing.
-    pub fn save(&self, path: &Path) -> io::Result<Self> {
-        let (content, dir) = (&self.map[..self.length], path.parent().unwrap_or(path));
-        std::fs::create_dir_all(dir)?;
-        let mut file = NamedTempFile::new_in(dir)?;
-        file.write_all(content)?;
-        file.write_all(&xxh3_64(content).to_ne_bytes())?;
-        Ok(Self::new(map(&file.persist(path)?)?, self.length))
-    }
-
-    pub fn is_worth_saving(&self) -> bool {
-        self.length > SMALLEST_ON_DISK
     }
 
     pub fn count(&self) -> usize {
@@ -96,9 +83,48 @@ impl<T: Pod> Rows<T> {
     }
 }
 
+enum Sink {
+    Scratch(SpooledTempFile),
+    /// With the name that it gets once it is whole.
+    Saved(NamedTempFile, PathBuf),
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Scratch(file) => file.write(bytes),
+            Self::Saved(file, _) => file.as_file().write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Sink {
+    fn map(self) -> io::Result<Mmap> {
+        match self {
+            Self::Scratch(file) => match file.into_inner() {
+                SpooledData::OnDisk(file) => map(&file),
+                SpooledData::InMemory(bytes) => {
+                    let mut map = MmapMut::map_anon(bytes.get_ref().len())?;
+                    map.copy_from_slice(bytes.get_ref());
+                    map.make_read_only()
+                }
+            },
+            Self::Saved(mut file, path) => {
+                let content = map(file.as_file())?;
+                file.write_all(&xxh3_64(&content).to_ne_bytes())?;
+                file.persist(path)?.unlock().map(|()| content)
+            }
+        }
+    }
+}
+
 pub struct RowWriter<T> {
     dir: PathBuf,
-    file: BufWriter<SpooledTempFile>,
+    file: BufWriter<Sink>,
     ends: BufWriter<SpooledTempFile>,
     values: u64,
     count: u32,
@@ -108,12 +134,44 @@ pub struct RowWriter<T> {
 impl<T: Pod> RowWriter<T> {
     /// What outgrows memory goes to a file in `dir` that has no name, and so is never left behind.
     pub fn new(dir: &Path) -> Self {
-        let spool =
-            || BufWriter::with_capacity(1 << 18, SpooledTempFile::new_in(SMALLEST_ON_DISK, dir));
+        Self::to(
+            Sink::Scratch(SpooledTempFile::new_in(SMALLEST_ON_DISK, dir)),
+            dir,
+        )
+    }
+
+    /// The rows are also kept as `path`, all or nothing. The drafts of killed writers are removed.
+    pub fn saving(path: &Path) -> Result<Self> {
+        let dir = path.parent().unwrap_or(path);
+        let create = || {
+            fs::create_dir_all(dir)?;
+            for entry in fs::read_dir(dir)?.flatten() {
+                // A writer locks its draft before it writes.
+                let is_abandoned = |file: File| {
+                    file.metadata().is_ok_and(|it| it.len() > 0) && file.try_lock().is_ok()
+                };
+                if entry.file_name().to_string_lossy().starts_with(DRAFT)
+                    && File::open(entry.path()).is_ok_and(is_abandoned)
+                {
+                    let _ = fs::remove_file(entry.path());
+                }
+            }
+            let draft = NamedTempFile::with_prefix_in(DRAFT, dir)?;
+            draft.as_file().lock().map(|()| draft)
+        };
+        let draft = create().map_err(|cause| Error::Scratch {
+            dir: dir.to_owned(),
+            cause,
+        })?;
+        Ok(Self::to(Sink::Saved(draft, path.to_owned()), dir))
+    }
+
+    fn to(sink: Sink, dir: &Path) -> Self {
+        const BUFFER: usize = 1 << 18;
         Self {
             dir: dir.to_owned(),
-            file: spool(),
-            ends: spool(),
+            file: BufWriter::with_capacity(BUFFER, sink),
+            ends: BufWriter::with_capacity(BUFFER, SpooledTempFile::new_in(SMALLEST_ON_DISK, dir)),
             values: 0,
             count: 0,
             of: PhantomData,
@@ -147,14 +205,7 @@ impl<T: Pod> RowWriter<T> {
             ends.rewind()?;
             io::copy(&mut ends, &mut self.file)?;
             self.file.write_all(&u64::from(self.count).to_ne_bytes())?;
-            match self.file.into_inner()?.into_inner() {
-                SpooledData::OnDisk(file) => map(&file),
-                SpooledData::InMemory(bytes) => {
-                    let mut map = MmapMut::map_anon(bytes.get_ref().len())?;
-                    map.copy_from_slice(bytes.get_ref());
-                    map.make_read_only()
-                }
-            }
+            self.file.into_inner()?.map()
         };
         let map = write().map_err(|cause| Error::Scratch {
             dir: self.dir,
@@ -175,10 +226,17 @@ mod tests {
         let path = dir.path().join("cache/rows");
         for count in [0, 5, 100_000] {
             let row = |number: u32| vec![number; number as usize % 7];
-            let mut writer = RowWriter::new(dir.path());
-            (0..count).for_each(|number| assert_eq!(writer.push(&row(number)).unwrap(), number));
-            let rows = writer.finish().unwrap();
-            for rows in [rows.save(&path).unwrap(), Rows::open(&path).unwrap(), rows] {
+            let write = |mut writer: RowWriter<u32>| {
+                (0..count)
+                    .for_each(|number| assert_eq!(writer.push(&row(number)).unwrap(), number));
+                writer.finish().unwrap()
+            };
+            let written = [
+                RowWriter::new(dir.path()),
+                RowWriter::saving(&path).unwrap(),
+            ]
+            .map(write);
+            for rows in written.into_iter().chain([Rows::open(&path).unwrap()]) {
                 assert_eq!(rows.count(), count as usize);
                 assert!((0..count).all(|number| rows.get(number as usize) == row(number)));
             }

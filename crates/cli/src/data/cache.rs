@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use blocks_manifest::sha256_hex;
-use blocks_text::{Rows, Text, Tokenizer};
+use blocks_text::{RowWriter, Rows, SMALLEST_ON_DISK, Text, Tokenizer};
 
 use crate::ui;
 use crate::workspace::Workspace;
@@ -55,21 +55,15 @@ impl Cache {
             );
             return Ok(tokens);
         }
-        let tokens = tokenizer.encode_text(text, limit, &self.scratch)?;
-        if self.is_read_only || !tokens.is_worth_saving() {
-            return Ok(tokens);
+        if self.is_read_only || text.lengths().sum::<usize>() < SMALLEST_ON_DISK {
+            return Ok(tokenizer.encode_text(text, limit, RowWriter::new(&self.scratch))?);
         }
+        let tokens = tokenizer.encode_text(text, limit, RowWriter::saving(&path)?)?;
         let count = ui::count(tokens.values().len() as u64);
         ui::status(
             "Tokenised",
             format_args!("{lines} lines into {count} tokens"),
         );
-        Ok(tokens.save(&path).unwrap_or_else(|error| {
-            ui::warn(format_args!(
-                "cannot keep them in {}: {error}",
-                self.dir.display()
-            ));
-            tokens
-        }))
+        Ok(tokens)
     }
 }

@@ -1,66 +1,16 @@
 //! Encoding many lines, in parallel. Each thread encodes a word once.
 
-use std::ops::Range;
-use std::path::Path;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::memory::Memory;
 use super::runs::Runs;
 use super::{LearnedKind, Tokenizer, lines_per_thread, spaced_words};
 use crate::{Result, RowWriter, Rows, Sentences, Text, split_sentences};
 
-/// Bounds the memory of the tables of words, which the threads divide among them.
-const REMEMBERED: usize = 1_800_000;
-const FEWEST_REMEMBERED: usize = 50_000;
-/// Longer runs, in bytes, are not words, and seldom come again.
-const LONGEST_REMEMBERED: usize = 48;
 /// The bytes of text that a thread encodes between two writes.
 const SHARE: usize = 1 << 20;
-
-/// Where in a [`Memory`]'s ids a text's are.
-type Place = Range<u32>;
-
-/// The ids of the words, or of the pieces, that one thread has met.
-#[derive(Default)]
-struct Memory {
-    /// By a text's bytes and its length. Comparing these needs no look at other memory.
-    short: HashMap<[u64; 2], Place>,
-    long: HashMap<Box<str>, Place>,
-    ids: Vec<u32>,
-}
-
-impl Memory {
-    /// Appends the ids of `text`, which `encode` does if they are not known.
-    fn extend(&mut self, ids: &mut Vec<u32>, text: &str, encode: impl FnOnce(&mut Vec<u32>)) {
-        let mut bytes = [0; 16];
-        let key = (text.len() < bytes.len()).then(|| {
-            bytes[..text.len()].copy_from_slice(text.as_bytes());
-            bytes[15] = text.len() as u8;
-            bytemuck::cast(bytes)
-        });
-        if let Some(place) = key.map_or_else(|| self.long.get(text), |key| self.short.get(&key)) {
-            return ids.extend(&self.ids[place.start as usize..place.end as usize]);
-        }
-        let before = ids.len();
-        encode(ids);
-        if text.len() > LONGEST_REMEMBERED {
-            return;
-        }
-        if self.short.len() + self.long.len()
-            >= (REMEMBERED / rayon::current_num_threads()).max(FEWEST_REMEMBERED)
-        {
-            *self = Self::default();
-        }
-        let start = self.ids.len() as u32;
-        self.ids.extend(&ids[before..]);
-        match key {
-            Some(key) => self.short.insert(key, start..self.ids.len() as u32),
-            None => self.long.insert(text.into(), start..self.ids.len() as u32),
-        };
-    }
-}
 
 /// One thread's encoder.
 struct Lane<'a> {
@@ -192,8 +142,13 @@ impl Tokenizer {
         })
     }
 
-    /// A row for each line or, with a `limit`, for each of its pieces. A large result lies in `dir`.
-    pub fn encode_text(&self, text: &Text, limit: Option<usize>, dir: &Path) -> Result<Rows<u32>> {
+    /// A row for each line or, with a `limit`, for each of its pieces.
+    pub fn encode_text(
+        &self,
+        text: &Text,
+        limit: Option<usize>,
+        mut writer: RowWriter<u32>,
+    ) -> Result<Rows<u32>> {
         let (mut shares, mut start, mut bytes) = (Vec::new(), 0, 0);
         let share = SHARE.min(text.lengths().sum::<usize>() / rayon::current_num_threads());
         for (line, length) in text.lengths().enumerate() {
@@ -203,7 +158,7 @@ impl Tokenizer {
                 (start, bytes) = (line + 1, 0);
             }
         }
-        let (mut writer, limit) = (RowWriter::new(dir), limit.map(Limit::new));
+        let limit = limit.map(Limit::new);
         let mut lanes = Vec::from_iter((0..rayon::current_num_threads()).map(|_| Lane::new(self)));
         for round in shares.chunks(lanes.len()) {
             let encoded = lanes.par_iter_mut().zip(round).map(|(lane, share)| {

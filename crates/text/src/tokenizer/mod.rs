@@ -5,6 +5,7 @@ mod fit;
 mod kind;
 mod learn;
 mod many;
+mod memory;
 mod open;
 mod pieces;
 mod pipeline;
@@ -229,8 +230,12 @@ fn spaced_words(line: &str) -> impl Iterator<Item = &str> {
     let mut rest = line;
     iter::from_fn(move || {
         let bytes = rest.as_bytes();
-        let cut =
-            (1..bytes.len().checked_sub(1)?).find(|&i| bytes[i] == b' ' && bytes[i + 1] != b' ');
+        let inner = bytes
+            .get(1..bytes.len().checked_sub(1)?)
+            .unwrap_or_default();
+        let cut = memchr::memchr_iter(b' ', inner)
+            .map(|i| i + 1)
+            .find(|&i| bytes[i + 1] != b' ');
         let (word, after) = cut.map_or((rest, ""), |i| (&rest[..i], &rest[i + 1..]));
         rest = after;
         Some(word)
