@@ -98,6 +98,12 @@ fn swapped_files_and_copies_do_not_train() {
         "are swapped",
     );
     assert_contains(
+        &sandbox.fail(&format!(
+            "compose {LANGUAGES} --train second first --test first second"
+        )),
+        "are swapped",
+    );
+    assert_contains(
         &sandbox.fail(&format!("compose {LANGUAGES} --train second second")),
         "same text on both sides",
     );

@@ -198,6 +198,25 @@ fn other_settings_or_text_neither_resume_nor_replace_a_run() {
 }
 
 #[test]
+fn blocks_that_a_stopped_compose_made_are_checked_with_it_and_kept_if_they_fit() {
+    let sandbox = Sandbox::with_task();
+    sandbox.ok("pretrain de --text data/train.it-de.de --max-steps 0");
+    sandbox.write("it.txt", lines(0, 700..800));
+    let command = "compose --src it --tgt de --mono it it.txt --max-steps 12 --batch-tokens 64 --checkpoint-steps 3 --beam 1";
+    while steps_saved(&sandbox) <= 12 {
+        stop(&sandbox, command, Signal::TERM);
+    }
+    sandbox.write("it.txt", lines(0, 700..801));
+    assert_contains(&sandbox.fail(command), "the training data changed");
+    sandbox.write("it.txt", lines(0, 700..800));
+    let said = sandbox.ok(&format!("{command} --il none --force")).stderr;
+    assert!(
+        said.contains("Resuming it after step 12 of 12") && !said.contains("Resuming it-de"),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_full_disk_leaves_the_last_checkpoint_and_a_damaged_one_is_refused() {
     let sandbox = Sandbox::with_task();
     stop(&sandbox, PRETRAIN, Signal::TERM);
@@ -207,7 +226,7 @@ fn a_full_disk_leaves_the_last_checkpoint_and_a_damaged_one_is_refused() {
     );
     let mut saved = fs::read(&path).unwrap();
     // A limit on file size makes a write fail halfway, as a full disk does.
-    let full = limited(&sandbox, r#"trap "" XFSZ; ulimit -f 1000"#, PRETRAIN).stderr;
+    let full = limited(&sandbox, "ulimit -f 1000", PRETRAIN).stderr;
     assert_contains(&full, "cannot write the checkpoint");
     assert_contains(&full, &format!("the checkpoint of step {steps} is intact"));
     assert!(

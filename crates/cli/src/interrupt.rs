@@ -17,6 +17,21 @@ static ENDS_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     ends_at_once
 });
 
+/// Set for a sweep's runs.
+pub const STOP_WITH_PARENT: &str = "BLOCKS_STOP_WITH_PARENT";
+
+/// Call it first.
+pub fn prepare() {
+    // A write past a limit on file size then fails, with a message, as on a full disk.
+    #[cfg(unix)]
+    let _ = flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+    #[cfg(target_os = "linux")]
+    if std::env::var_os(STOP_WITH_PARENT).is_some() {
+        let _ =
+            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
+    }
+}
+
 /// Runs `work`, during which a signal is only noted. A second one changes nothing, since
 /// `timeout` and job schedulers send each twice.
 pub fn deferred<T>(work: impl FnOnce() -> T) -> T {

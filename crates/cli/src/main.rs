@@ -104,6 +104,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    interrupt::prepare();
     let Cli { command, global } = Cli::parse();
     let result = match command {
         Command::Init(args) => commands::init::run(args, &global),

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use blocks_text::language::normal_tag;
 use blocks_text::{Pair, clean, is_variety_of, with_commas_below};
 
-use crate::formats::table;
+use crate::formats::Format;
+use crate::formats::table::{self, Entry};
 use crate::input::{Input, with_inputs};
 use crate::join::join;
 use crate::labels::Picker;
-use crate::names::ends_in;
+use crate::names::{BILINGUAL, ends_in, extension, language_of};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,6 +56,23 @@ impl Corpus {
 
     pub fn languages(&self) -> [&str; 2] {
         self.languages.each_ref().map(String::as_str)
+    }
+
+    /// A file whose name ends in a language that is not its side's, and that language.
+    pub fn misnamed(&self) -> Option<(&Path, String)> {
+        let other = |(path, language): (&PathBuf, &String)| {
+            let name = path.to_string_lossy();
+            language_of(&name).filter(|_| ends_in(&name, language) == 0)
+        };
+        let named = Vec::from_iter(self.paths.iter().zip(&self.languages).map(other));
+        let is_of_lines =
+            |path: &PathBuf| !BILINGUAL.contains(&extension(&path.to_string_lossy()).as_str());
+        let mut sides = self
+            .paths
+            .iter()
+            .zip(named)
+            .filter(|(path, _)| self.paths.len() == 2 && is_of_lines(path));
+        sides.find_map(|(path, language)| Some((path.as_path(), language?)))
     }
 
     /// Gives `take` each pair's line and its two sides, cleaned. At most one side is empty.
@@ -144,22 +162,30 @@ type Take<'a> = &'a mut dyn FnMut(usize, [String; 2]) -> Result<()>;
 /// A table or a file of units, for one language or two. Returns how many units lack one of them.
 pub(crate) fn read_one(input: Input, languages: &[&str], take: Take) -> Result<usize> {
     let (name, mut picker) = (input.name.clone(), Picker::new(languages));
-    let Some(format) = input.format else {
-        return table::read(input, &mut picker, take).map(|()| 0);
-    };
-    let (mut paired, mut unpaired) = (0, 0);
-    format.read(input, &mut |mut unit| {
-        let texts = picker
-            .take(&mut unit)
-            .map_err(|fault| fault.at(&name, unit.line))?;
+    let (format, mut paired, mut unpaired) = (input.format, 0, 0);
+    let mut take_entry = |entry| {
+        let (line, texts) = match entry {
+            Entry::Sides(line, sides) => (line, sides.map(Some)),
+            Entry::Labelled(mut unit) => (
+                unit.line,
+                picker
+                    .take(&mut unit)
+                    .map_err(|fault| fault.at(&name, unit.line))?,
+            ),
+        };
         if texts[..languages.len()].contains(&None) {
             unpaired += 1;
             return Ok(());
         }
         paired += 1;
-        take(unit.line, texts.map(Option::unwrap_or_default))
-    })?;
-    let mismatch = (paired == 0).then(|| picker.mismatch(&name, format.hint()));
+        take(line, texts.map(Option::unwrap_or_default))
+    };
+    match format {
+        Some(format) => format.read(input, &mut |unit| take_entry(Entry::Labelled(unit))),
+        None => table::read(input, Picker::new(languages), &mut take_entry),
+    }?;
+    let mismatch = (paired == 0)
+        .then(|| picker.mismatch(&name, format.map_or("check the languages", Format::hint)));
     mismatch.flatten().map_or(Ok(unpaired), Err)
 }
 

@@ -58,6 +58,11 @@ pub enum Error {
     #[error("{name} cannot be read as a zip archive: {cause}")]
     Zip { name: String, cause: String },
 
+    #[error(
+        "{0} is in a format that is not read\nhint: unpack it, or save it as text, CSV or JSON Lines"
+    )]
+    Unread(String),
+
     #[error("{0} is a spreadsheet or a document\nhint: save it as CSV or as text, in UTF-8")]
     Office(String),
 
@@ -87,7 +92,7 @@ pub enum Error {
 pub enum Fault {
     #[error(
         "expected {expected} {separated} columns, found {found}\n\
-         hint: one file must hold both languages, with a tab between them unless it is named .csv; otherwise give two files"
+         hint: every row needs both sides, and in a TSV is one line; only a file named .csv has commas, and one language alone needs the other's file too"
     )]
     TooFewCells {
         separated: &'static str,
@@ -106,7 +111,7 @@ pub enum Fault {
     },
 
     #[error(
-        "several columns hold text, and nothing says which are {0}\n\
+        "several columns hold text, and nothing says which is in `{0}`\n\
          hint: name each column's language in a first row"
     )]
     UnnamedColumns(String),
@@ -126,6 +131,9 @@ pub enum Fault {
 
     #[error("not gettext's PO: {0}")]
     Po(&'static str),
+
+    #[error("cannot read it: {0}")]
+    Unreadable(String),
 
     #[error("broken XML: {0}")]
     Xml(String),

@@ -14,17 +14,25 @@ use crate::{Error, Result};
 
 /// The bytes that a format is known by.
 const HEAD: u64 = 1 << 16;
+const UNREAD: [&str; 9] = [
+    "7z", "arrow", "bz2", "parquet", "pdf", "rar", "tar", "tgz", "xls",
+];
 
 pub struct Input<'a> {
     /// For messages. It ends in the file's own name.
     pub name: String,
     /// `None` for lines of text, which may be a table's.
     pub format: Option<Format>,
+    /// Whether each of its first lines has a tab within it.
+    pub is_tabbed: bool,
     pub stream: Stream<'a>,
 }
 
 impl<'a> Input<'a> {
     pub fn new(stream: Stream<'a>, name: String) -> Result<Self> {
+        if UNREAD.contains(&extension(&name).as_str()) {
+            return Err(Error::Unread(name));
+        }
         let mut head = Vec::new();
         let read = decoded(stream).and_then(|mut stream| {
             (&mut stream).take(HEAD).read_to_end(&mut head)?;
@@ -35,8 +43,16 @@ impl<'a> Input<'a> {
             line: 1 + head.iter().filter(|&&byte| byte == b'\n').count(),
             cause,
         })?;
+        let text = String::from_utf8_lossy(&head);
+        let first = Vec::from_iter(
+            text.lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty())
+                .take(20),
+        );
         Ok(Self {
-            format: Format::of(&name, &String::from_utf8_lossy(&head)),
+            is_tabbed: first.len() > 1 && first.iter().all(|line| line.contains('\t')),
+            format: Format::of(&name, &text),
             stream: put_back(head, stream),
             name,
         })

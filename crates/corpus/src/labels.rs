@@ -6,22 +6,9 @@ use blocks_text::language::{naming, normal_tag, recognise};
 use foldhash::HashMap;
 
 use crate::formats::Unit;
+use crate::places::{Place, place_of, place_of_all, relabel, words_of};
 use crate::{Error, Fault};
 
-/// The labels of texts whose place is known, and whose language is not.
-pub const SOURCE: &str = "source";
-pub const TARGET: &str = "target";
-
-const SOURCE_WORDS: [&str; 3] = [SOURCE, "src", "original"];
-const TARGET_WORDS: [&str; 6] = [
-    TARGET,
-    "tgt",
-    "trg",
-    "translation",
-    "translated",
-    "reference",
-];
-const OTHER_WORDS: [&str; 5] = ["text", "sentence", "sentences", "segment", "string"];
 /// Row numbers, far more often than Indonesian, Norwegian or Ndebele.
 const NUMBERING: [&str; 3] = ["id", "no", "nr"];
 /// No file has so many kinds of label, and each costs a search of all languages' names.
@@ -33,8 +20,7 @@ pub struct Meaning {
     pub fits: [u8; 2],
     /// A normal tag.
     pub language: Option<String>,
-    /// 0 for a source, and 1 for a target.
-    pub place: Option<usize>,
+    pub place: Option<Place>,
 }
 
 pub struct Picker {
@@ -60,20 +46,17 @@ impl Picker {
         if label.len() > LONGEST_LABEL || label.ends_with(['.', '!', '?']) {
             return Meaning::default();
         }
-        let label = label.to_lowercase();
-        let all = Vec::from_iter(
-            label
-                .split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !word.is_empty()),
-        );
-        let lists = [&SOURCE_WORDS[..], &TARGET_WORDS, &OTHER_WORDS];
+        let (all, label) = (words_of(label), label.to_lowercase());
         let rest = Vec::from_iter(
             all.iter()
-                .copied()
-                .filter(|word| !lists.iter().any(|it| it.contains(word))),
+                .map(String::as_str)
+                .filter(|word| place_of(word).is_none()),
         );
         // A sentence may start with `it` or `no`, so a tag has no spaces. `German (Austria)` is German.
-        let whole = Some(rest.join("-")).filter(|_| rest.len() == 1 || !label.trim().contains(' '));
+        let is_one_tag = label
+            .split(' ')
+            .any(|part| rest.iter().all(|word| part.contains(word)));
+        let whole = Some(rest.join("-")).filter(|_| is_one_tag);
         let before_brackets = label
             .split_once('(')
             .map(|(before, _)| before.trim().to_owned());
@@ -86,15 +69,7 @@ impl Picker {
             let other = || recognise(&word).filter(|_| !NUMBERING.contains(&word.as_str()));
             meaning.language = meaning.language.or_else(other).or(wanted);
         }
-        if rest.is_empty() {
-            let place = lists
-                .iter()
-                .position(|it| all.iter().any(|word| it.contains(word)));
-            meaning.place = match place {
-                Some(2) => (self.languages.len() == 1).then_some(0),
-                place => place,
-            };
-        }
+        meaning.place = place_of_all(&all);
         meaning
     }
 
@@ -128,17 +103,23 @@ impl Picker {
             return Ok(chosen);
         }
         let placed = |place| meanings.iter().position(|it| it.place == Some(place));
+        // Beside `text`, likewise.
+        let (first, second) = (
+            placed(Place::Text).or(placed(Place::Source)),
+            placed(Place::Target),
+        );
         Ok(match chosen {
-            [None, None] if self.is_turned => [placed(1), placed(0)],
-            [None, None] => [placed(0), placed(1)],
-            [None, target] => [placed(0).or(placed(1)), target],
-            [source, None] => [source, placed(1).or(placed(0))],
+            [None, None] if self.is_turned => [second, first],
+            [None, None] => [first, second],
+            [None, target] => [first.or(second), target],
+            [source, None] => [source, second.or(first)],
             both => both,
         })
     }
 
     /// Takes the wanted texts out of a unit, and leaves the others.
     pub fn take(&mut self, unit: &mut Unit) -> Result<[Option<String>; 2], Fault> {
+        relabel(unit);
         for (label, _) in &unit.texts {
             if !self.meanings.contains_key(label) {
                 if self.meanings.len() == MOST_LABELS {

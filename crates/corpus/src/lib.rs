@@ -13,6 +13,7 @@ mod labels;
 mod monolingual;
 mod names;
 mod pairs;
+mod places;
 mod rules;
 mod swap;
 
@@ -22,3 +23,4 @@ pub use folder::{DataFolder, Split};
 pub use monolingual::read_monolingual;
 pub use pairs::Pairs;
 pub use rules::{Fingerprints, Flaw, Sifted};
+pub use swap::are_swapped;

@@ -22,7 +22,7 @@ pub fn read_monolingual(
     };
     with_inputs(path, &[language], |mut inputs| {
         let input = inputs.remove(0);
-        if input.format.is_some() || table::is_named_as_one(&input.name) {
+        if input.format.is_some() || input.is_tabbed || table::is_named_as_one(&input.name) {
             return read_one(input, &[language], &mut |_, [text, _]| take(&text)).map(drop);
         }
         input.sentences().try_for_each(|line| take(&line?.1))

@@ -16,13 +16,13 @@ pub fn extension(name: &str) -> String {
     last.map_or("", |(_, last)| last).to_lowercase()
 }
 
-/// Without the extensions of its compression and of its format.
+/// Without the extensions of its compression and of its format, nor a split's, as in `deu_Latn.devtest`.
 pub fn stem(name: &str) -> &str {
     let mut stem = plain_name(Path::new(name));
     while let Some((before, last)) = stem.rsplit_once('.')
         && BILINGUAL
             .iter()
-            .chain(&["txt", "sgm"])
+            .chain(&["txt", "sgm", "train", "dev", "devtest", "test"])
             .any(|known| last.eq_ignore_ascii_case(known))
     {
         stem = before;
@@ -97,18 +97,26 @@ pub fn pair_in<'a>(name: &'a str, wanted: &[String]) -> Option<[&'a str; 2]> {
     let parts = stem(name).split('.');
     // `news-de-it` and `de_it_2020` have their pair in the middle of a part.
     let inner = parts.clone().flat_map(|part| {
-        let words = Vec::from_iter(part.split(['-', '_', ' ']));
+        let words = Vec::from_iter(part.split(['-', '_', ' ', '2']));
         Vec::from_iter(words.windows(2).map(|two| [two[0], two[1]]))
     });
-    let whole = parts.flat_map(cuts);
-    let of_wanted = whole
+    let is_of_wanted = |[first, second]: &[&str; 2]| match wanted {
+        [one, other] => [[one, other], [other, one]]
+            .iter()
+            .any(|[a, b]| naming(first, a) * naming(second, b) > 0),
+        _ => false,
+    };
+    let of_wanted = parts
         .clone()
+        .flat_map(cuts)
         .chain(inner)
-        .filter(|words| words.iter().all(|word| fit(word) > 0));
+        .filter(is_of_wanted);
     let best = of_wanted.max_by_key(|words| words.map(fit).iter().sum::<u8>());
+    // `pt-br` is one language.
+    let mut others = parts
+        .filter(|part| fit(part) < 2 && *part != "pt-br")
+        .flat_map(cuts);
     best.or_else(|| {
-        whole
-            .clone()
-            .find(|words| words.iter().all(|word| is_code(word)))
+        others.find(|[first, second]| first != second && is_code(first) && is_code(second))
     })
 }

@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::path::Path;
 
-use blocks_text::language::naming;
 use blocks_text::{Hashes, spread};
 use foldhash::HashSet;
 use rayon::prelude::*;
 use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::swap::{SwapFinder, is_swapped};
+use crate::swap::{SwapFinder, are_swapped, differ};
 use crate::{Corpus, Pairs, Result};
 
 /// How many times longer one side may be than the corpus's usual ratio makes it.
@@ -108,13 +107,13 @@ impl Sifted {
     }
 
     fn judge(&mut self, corpus: &Corpus, range: Range<usize>, held_out: &Fingerprints) {
-        let (own, [source, target]) = (self.pairs.select(range.clone()), corpus.languages());
-        let differ =
-            naming(source, target) == 0 && source.split('-').next() != target.split('-').next();
-        if differ && is_swapped(&own, corpus.languages()) {
+        const ENOUGH_BYTES: usize = 400_000;
+        let (own, differ) = (self.pairs.select(range.clone()), differ(corpus.languages()));
+        let some = own.0.each_ref().map(|side| side.spread(ENOUGH_BYTES));
+        let (ratio, finder) = (usual_ratio(&own), SwapFinder::new(&some));
+        if are_swapped(some, corpus.languages()) {
             self.swapped.push(corpus.clone());
         }
-        let (ratio, finder) = (usual_ratio(&own), SwapFinder::new(&own));
         let flaws = range.into_par_iter().map(|at| {
             let (sides, prints) = (
                 self.pairs.get(at),

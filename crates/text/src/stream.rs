@@ -9,9 +9,9 @@ use flate2::bufread::MultiGzDecoder;
 use lzma_rust2::XzReader;
 
 /// Text compresses to a third, and XML to a twentieth.
-const MOST_EXPANSION: u64 = 250;
+const MOST_EXPANSION: u64 = 200;
 /// In bytes: what any file may expand to, however small it is.
-const FREE_EXPANSION: u64 = 8 << 20;
+const FREE_EXPANSION: u64 = 4 << 20;
 /// Twice what `xz -9` needs. zstd has such a limit of its own.
 const LARGEST_XZ_WINDOW_KIB: u32 = 132 << 10;
 

@@ -108,12 +108,12 @@ fn a_file_that_expands_as_no_text_does_is_refused_early() {
     let mebibyte = format!("{}\n", "a".repeat(1023)).repeat(1024);
     for compress in [gzip, zstd] {
         let member = compress(mebibyte.as_bytes());
-        assert_eq!(lines(member.repeat(7)).unwrap().len(), 7 * 1024);
+        assert_eq!(lines(member.repeat(3)).unwrap().len(), 3 * 1024);
         let read = Vec::from_iter(Lines::new(Cursor::new(member.repeat(4096)), "input"));
         assert!(read.len() < 100 * 1024, "{}", read.len());
         assert_refused(
             read.into_iter().next_back().unwrap(),
-            &["over 250 times its size"],
+            &["over 200 times its size"],
         );
     }
 }

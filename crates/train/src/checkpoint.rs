@@ -48,7 +48,10 @@ fn unusable(path: &Path, problem: impl ToString) -> Error {
 
 impl Checkpoint {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = WeightsFile::open(path).map_err(|cause| unusable(path, cause))?;
+        let file = WeightsFile::open(path).map_err(|cause| match cause {
+            blocks_manifest::Error::Weights { problem, .. } => unusable(path, problem),
+            cause => unusable(path, cause),
+        })?;
         let metadata = |key| file.metadata(key).map_or("", String::as_str);
         if metadata(FORMAT_KEY)
             .parse()

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use blocks_corpus::{Corpus, Fingerprints, Flaw, Pairs, Sifted};
 use blocks_text::{Hashes, Pair};
 
-use super::files::has_blank_side;
+use super::files::{has_blank_side, swapped};
 use super::flags::Corpora;
 use super::{BitextArgs, Cache, Seen, dev_share, pair_fingerprints, read_scored_pairs};
 use crate::ui;
@@ -86,11 +86,7 @@ impl Choice {
     fn apply_rules(&mut self, corpora: &[Corpus], keep_all: bool) -> Result<()> {
         const OTHERWISE: &str = "if they are right, pass `--keep-all-pairs`";
         if let Some(corpus) = self.sifted.swapped.first().filter(|_| !keep_all) {
-            let [source, target] = corpus.languages();
-            bail!(
-                "the sides of {corpus} are swapped: the text given as `{source}` is in `{target}`, or the other way round\n\
-                 hint: give the source file or column first, or name the columns in a first row; {OTHERWISE}"
-            );
+            bail!("{}; {OTHERWISE}", swapped(corpus));
         }
         let names = Vec::from_iter(corpora.iter().map(Corpus::to_string)).join(", ");
         ensure!(

@@ -16,7 +16,7 @@ use blocks_corpus::{Corpus, DataFolder, Fingerprints, Pairs, Split};
 use blocks_text::{Pair, Text, fingerprint};
 pub use cache::Cache;
 pub use dictionary::{announce_coverage, read_dictionary};
-pub use files::{corpus, fetched, read_scored_pairs};
+pub use files::{corpus, fetched, read_scored_pairs, swapped};
 pub use flags::{BitextArgs, MonoArgs};
 pub use monolingual::Monolingual;
 use rayon::prelude::*;

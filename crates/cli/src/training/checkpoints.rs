@@ -1,6 +1,7 @@
 //! `blocks/.checkpoints/`: a folder for each command that has not finished, with a checkpoint for
 //! each of its stages, and an empty file for each block that it has saved.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -49,6 +50,60 @@ pub struct Resumed {
     pub time: Duration,
 }
 
+/// A checkpoint, set against a command's stages.
+struct Found {
+    path: PathBuf,
+    /// Of its stage, if the command has it.
+    place: Option<usize>,
+    /// `None` if it cannot be read.
+    resumed: Option<Resumed>,
+    /// Why it does not fit.
+    changes: Vec<String>,
+}
+
+impl Found {
+    fn at(place: Option<usize>, path: PathBuf, stages: &[&mut Stage]) -> Self {
+        let name = path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replacen('.', " of ", 1);
+        let (checkpoint, note) = match read(&path) {
+            Ok(read) => read,
+            Err(error) => {
+                return Self {
+                    path,
+                    place,
+                    resumed: None,
+                    changes: vec![format!("{error:#}")],
+                };
+            }
+        };
+        let changes = match place {
+            Some(at) => Identity::of(stages[at]).changes(&note.identity),
+            // The language has a block now, from this stage or from elsewhere.
+            None if note.is_pretraining && checkpoint.is_finished() => Vec::new(),
+            None => vec![format!("the {name} is no longer one of the stages")],
+        };
+        let (step, planned_steps, time) = (
+            checkpoint.step(),
+            checkpoint.planned_steps(),
+            checkpoint.time(),
+        );
+        Self {
+            path,
+            place,
+            resumed: Some(Resumed {
+                note,
+                step,
+                planned_steps,
+                time,
+            }),
+            changes,
+        }
+    }
+}
+
 pub struct Checkpoints {
     dir: PathBuf,
     pub shown: String,
@@ -73,6 +128,13 @@ fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
     paths
 }
 
+fn saved_in(dir: &Path) -> Vec<String> {
+    let files = files_in(dir, SAVED).into_iter();
+    files
+        .filter_map(|file| Some(file.file_stem()?.display().to_string()))
+        .collect()
+}
+
 fn read(path: &Path) -> Result<(Checkpoint, Note)> {
     let checkpoint = Checkpoint::open(path)?;
     let note = Note::deserialize(checkpoint.note())
@@ -95,7 +157,11 @@ impl Checkpoints {
         workspace.block_dir(".checkpoints")
     }
 
-    /// `name` is the command's, such as `compose`, and then what it makes.
+    /// `name` is what the command makes.
+    fn dir(workspace: &Workspace, [command, name]: [&str; 2]) -> PathBuf {
+        Self::root(workspace).join(format!("{command}.{name}"))
+    }
+
     pub fn open(
         workspace: &Workspace,
         [command, name]: [&str; 2],
@@ -103,7 +169,7 @@ impl Checkpoints {
         (is_sample, dry_run): (bool, bool),
         started: Instant,
     ) -> Result<Self> {
-        let dir = Self::root(workspace).join(format!("{command}.{name}"));
+        let dir = Self::dir(workspace, [command, name]);
         Ok(Self {
             lock: (!dry_run)
                 .then(|| {
@@ -123,12 +189,13 @@ impl Checkpoints {
         })
     }
 
-    /// The digests of the blocks that this command saved before it was stopped.
+    /// The digests of the blocks that a command saved before it was stopped.
+    pub fn saved_by(workspace: &Workspace, command: [&str; 2]) -> Vec<String> {
+        saved_in(&Self::dir(workspace, command))
+    }
+
     pub fn saved(&self) -> Vec<String> {
-        let files = files_in(&self.dir, SAVED).into_iter();
-        files
-            .filter_map(|file| Some(file.file_stem()?.display().to_string()))
-            .collect()
+        saved_in(&self.dir)
     }
 
     /// Call it before the block is in its folder, so that a resumed run may write it again.
@@ -150,82 +217,73 @@ impl Checkpoints {
             .join(format!("{kind}.{}.{CHECKPOINT}", stage.subject))
     }
 
-    /// Lets each stage that has a checkpoint go on from it, if all that are there fit.
+    /// Lets each stage that has a checkpoint go on from it, up to the first that does not fit.
     pub(super) fn resume(&mut self, stages: &mut [&mut Stage]) -> Result<()> {
-        let (mut found, mut changes, mut spent) = (Vec::new(), Vec::new(), Duration::ZERO);
-        let (mut was_sample, mut earlier_command) = (true, None);
-        for path in files_in(&self.dir, CHECKPOINT) {
-            let (checkpoint, note) = match read(&path) {
-                Ok(read) => read,
-                Err(error) => {
-                    was_sample = false;
-                    changes.push(format!("{error:#}"));
-                    continue;
-                }
-            };
-            let place = stages.iter().position(|stage| self.path(stage) == path);
-            match place {
-                Some(at) => changes.extend(Identity::of(stages[at]).changes(&note.identity)),
-                // Its blocks are there now.
-                None if note.is_pretraining && checkpoint.is_finished() => {}
-                None => changes.push(format!(
-                    "this command has no stage for {}",
-                    path.file_name().unwrap_or_default().display()
-                )),
+        let find = |path: PathBuf| {
+            Found::at(
+                stages.iter().position(|stage| self.path(stage) == path),
+                path,
+                stages,
+            )
+        };
+        let mut found = Vec::from_iter(files_in(&self.dir, CHECKPOINT).into_iter().map(find));
+        // Whatever followed from a stage that is gone shows that in its own identity.
+        found.sort_by_key(|it| {
+            it.place
+                .unwrap_or(if it.changes.is_empty() { 0 } else { usize::MAX })
+        });
+        let fitting = found.iter().take_while(|it| it.changes.is_empty()).count();
+        let unfit = found.split_off(fitting);
+        if !unfit.is_empty() {
+            self.allow_to_go(&unfit)?;
+            // The last first, so that a kill leaves none without those that it follows from.
+            for it in unfit.iter().rev().filter(|_| self.lock.is_some()) {
+                fs::remove_file(&it.path)
+                    .with_context(|| format!("cannot remove {}", it.path.display()))?;
             }
-            if place.is_some() || note.command == command() {
-                spent = spent.max(note.time_before + checkpoint.time());
-            }
-            (was_sample, earlier_command) =
-                (was_sample && note.sample, Some(note.command.join(" ")));
-            let (step, planned_steps, time) = (
-                checkpoint.step(),
-                checkpoint.planned_steps(),
-                checkpoint.time(),
-            );
-            found.extend(place.map(|at| {
-                (
-                    at,
-                    Resumed {
-                        note,
-                        step,
-                        planned_steps,
-                        time,
-                    },
-                )
-            }));
         }
-        if changes.is_empty() {
-            self.started = self.started.checked_sub(spent).unwrap_or(self.started);
-            for (at, resumed) in found {
-                if resumed.note.device != self.device {
-                    let (subject, device) = (&stages[at].subject, &resumed.note.device);
-                    ui::note(format_args!(
-                        "{subject} began on {device}, so its numbers will round in another way from here"
-                    ));
-                }
-                stages[at].resumed = Some(resumed);
+        let mut spent = Duration::ZERO;
+        for (at, resumed) in found.into_iter().filter_map(|it| it.place.zip(it.resumed)) {
+            spent = spent.max(resumed.note.time_before + resumed.time);
+            if resumed.note.device != self.device && resumed.step < resumed.planned_steps {
+                let (subject, device) = (&stages[at].subject, &resumed.note.device);
+                ui::note(format_args!(
+                    "{subject} began on {device}, so its numbers will round in another way from here"
+                ));
             }
-            return Ok(());
+            stages[at].resumed = Some(resumed);
         }
-        changes.sort();
-        changes.dedup();
+        self.started = self.started.checked_sub(spent).unwrap_or(self.started);
+        Ok(())
+    }
+
+    /// Fails unless these checkpoints may be discarded.
+    fn allow_to_go(&self, unfit: &[Found]) -> Result<()> {
+        let changes = BTreeSet::from_iter(unfit.iter().flat_map(|it| it.changes.clone()));
         let problem = format!(
             "{} holds an unfinished run that this command cannot resume\n  {}",
             self.shown,
-            changes.join("\n  ")
+            Vec::from_iter(changes).join("\n  ")
         );
+        let notes = Vec::from_iter(unfit.iter().map(|it| Some(&it.resumed.as_ref()?.note)));
+        let was_sample = notes.iter().all(|note| note.is_some_and(|it| it.sample));
         match () {
             // The sample never stands in a real run's way, and never replaces one.
             _ if was_sample && !self.is_sample => {}
-            _ if was_sample || (self.force && !self.is_sample) => {
-                ui::note(format_args!("{problem}\n  so this one starts anew"))
-            }
+            _ if was_sample || (self.force && !self.is_sample) => ui::note(format_args!(
+                "{problem}\n  so what does not fit starts anew"
+            )),
             _ if self.lock.is_none() => ui::warn(problem),
             _ => {
-                let again = earlier_command
-                    .map(|it| format!("run `blocks {it}` to go on with it; "))
-                    .unwrap_or_default();
+                let again = match notes[0].map(|note| &note.command) {
+                    Some(earlier) if *earlier == command() => {
+                        "to go on with it, put back the files as they were; ".to_owned()
+                    }
+                    Some(earlier) => {
+                        format!("run `blocks {}` to go on with it; ", earlier.join(" "))
+                    }
+                    None => String::new(),
+                };
                 let anew = if self.is_sample {
                     "remove that folder"
                 } else {
@@ -234,7 +292,7 @@ impl Checkpoints {
                 bail!("{problem}\nhint: {again}to start anew, {anew}")
             }
         }
-        self.discard()
+        Ok(())
     }
 
     /// What a stage's checkpoints are to hold beside the run.
@@ -255,7 +313,7 @@ impl Checkpoints {
 
     /// Removes the folder, at once or not at all.
     pub fn discard(&self) -> Result<()> {
-        if self.lock.is_none() || !self.dir.exists() {
+        if !self.dir.exists() {
             return Ok(());
         }
         let aside = self.dir.with_file_name(format!(

@@ -153,7 +153,6 @@ impl Pretraining {
                 },
             )?);
         }
-        blocks.sort_by_key(|block| block.manifest.role != Role::Encoder);
         Ok((record.training, blocks))
     }
 
@@ -174,8 +173,6 @@ impl Pretraining {
                 claimed.push((role, Destination::claim(workspace, &name, overwrite)?));
             }
         }
-        // A run that finds the half that it needs is not resumed, so that one is written last.
-        claimed.sort_by_key(|(role, _)| needed.contains(role));
         Ok(claimed)
     }
 }

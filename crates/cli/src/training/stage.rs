@@ -190,7 +190,7 @@ impl Stage {
             let (step, steps) = (ui::count(step), ui::count(resumed.planned_steps));
             ui::status(
                 "Resuming",
-                format_args!("{} after step {step} of {steps}", self.subject),
+                format_args!("{}{suffix} after step {step} of {steps}", self.subject),
             );
         }
         let mut observers = (

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use super::xml::{Element, Xml};
 use super::{Take, Unit};
 use crate::Result;
-use crate::labels::{SOURCE, TARGET};
 use crate::names::language_of;
+use crate::places::{SOURCE, TARGET};
 
 fn segment_id(document: &str, segment: &Element, count: usize) -> String {
     let id = segment

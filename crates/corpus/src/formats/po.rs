@@ -4,8 +4,8 @@ use blocks_text::LONGEST_LINE;
 
 use super::{Take, Unit};
 use crate::input::Input;
-use crate::labels::TARGET;
 use crate::names::language_of;
+use crate::places::TARGET;
 use crate::{Fault, Result};
 
 #[derive(Default)]

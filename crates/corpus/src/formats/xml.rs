@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use blocks_text::{LONGEST_LINE, Stream};
+use blocks_text::{LONGEST_LINE, Stream, is_han};
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 use quick_xml::{Reader, XmlVersion};
@@ -14,6 +14,7 @@ use crate::{Error, Fault, Result};
 const DEEPEST: usize = 64;
 /// In bytes of the file: what is held at once, which is a unit in all its languages.
 const LARGEST_UNIT: usize = 16 << 20;
+const NOT_UTF8: &str = "it is not UTF-8 text\nhint: convert the file from its encoding, as in `iconv -f WINDOWS-1252 -t UTF-8`";
 const ROOTS: [&str; 7] = [
     "tmx", "xliff", "dataset", "mteval", "srcset", "refset", "tstset",
 ];
@@ -36,6 +37,7 @@ pub fn read(input: Input, take: Take) -> Result<()> {
         line: 1,
         in_event: 0,
         in_unit: 0,
+        has_zero_byte: false,
     });
     // IWSLT's and WMT's files have bare ampersands.
     reader.config_mut().allow_dangling_amp = true;
@@ -107,13 +109,36 @@ impl Xml<'_> {
 
     /// The text of the element just entered, without what lies in the `codes` among its markup.
     pub fn text(&mut self, codes: &[&str]) -> Result<String> {
-        let (mut text, depth, mut code_depth) = (String::new(), self.depth, usize::MAX);
+        self.marked_text(codes, |_, _| {})
+    }
+
+    /// The same. `mark` is given each other element within it, and the text's length there.
+    pub fn marked_text(
+        &mut self,
+        codes: &[&str],
+        mut mark: impl FnMut(&Element, usize),
+    ) -> Result<String> {
+        /// They stand alone, mostly for a line break.
+        const BREAKS: [&str; 2] = ["ph", "x"];
+        let (mut text, depth, mut code_depth, mut is_broken) =
+            (String::new(), self.depth, usize::MAX, false);
+        let is_spaced = |c: char| c.is_alphanumeric() && !is_han(c);
         while self.depth >= depth {
             match self.step()? {
-                Step::Enter(inner) if codes.contains(&inner.name.as_str()) => {
-                    code_depth = code_depth.min(inner.depth)
+                Step::Enter(inner) => {
+                    is_broken |= BREAKS.contains(&inner.name.as_str());
+                    match codes.contains(&inner.name.as_str()) {
+                        true => code_depth = code_depth.min(inner.depth),
+                        false => mark(&inner, text.len()),
+                    }
                 }
-                Step::Text(part) if self.depth < code_depth => text += &part,
+                Step::Text(part) if self.depth < code_depth => {
+                    let ends_word = text.ends_with(|c| is_spaced(c) || ".,:;!?".contains(c));
+                    if std::mem::take(&mut is_broken) && ends_word && part.starts_with(is_spaced) {
+                        text.push(' ');
+                    }
+                    text += &part;
+                }
                 _ if self.depth < code_depth => code_depth = usize::MAX,
                 _ => {}
             }
@@ -156,12 +181,21 @@ impl Xml<'_> {
             in_unit,
             ..
         } = *self.reader.get_ref();
-        if in_event > LONGEST_LINE {
+        if self.reader.get_ref().has_zero_byte {
+            return Err(Fault::Unreadable(
+                "a zero byte, so this is not text\nhint: UTF-16 needs a byte-order mark".to_owned(),
+            ));
+        } else if in_event > LONGEST_LINE {
             return Err(Fault::too_large("a tag or a run of text", LONGEST_LINE));
         } else if in_unit > LARGEST_UNIT {
             return Err(Fault::too_large("a unit", LARGEST_UNIT));
         }
-        Ok(match event.map_err(|cause| broken(&cause))? {
+        let event = event.map_err(|error| match error {
+            quick_xml::Error::Io(cause) => Fault::Unreadable(cause.to_string()),
+            quick_xml::Error::Encoding(_) => Fault::Unreadable(NOT_UTF8.to_owned()),
+            other => broken(std::error::Error::source(&other).unwrap_or(&other)),
+        });
+        Ok(match event? {
             Event::Start(_) if self.depth == DEEPEST => {
                 return Err(Fault::OverLimit {
                     what: "the nesting of elements",
@@ -226,6 +260,7 @@ struct Metered<'a> {
     line: usize,
     in_event: usize,
     in_unit: usize,
+    has_zero_byte: bool,
 }
 
 impl BufRead for Metered<'_> {
@@ -240,6 +275,7 @@ impl BufRead for Metered<'_> {
         if amount > 0
             && let Ok(bytes) = self.stream.fill_buf()
         {
+            self.has_zero_byte |= bytes[..amount].contains(&0);
             self.line += bytes[..amount]
                 .iter()
                 .filter(|&&byte| byte == b'\n')

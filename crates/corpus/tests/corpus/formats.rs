@@ -45,6 +45,14 @@ fn tmx_leaves_out_codes_notes_and_other_languages() {
         pairs(&[("a.tmx", &text[..text.len() - 6])]),
         &["line 4", "ends inside"],
     );
+    assert_refused(
+        pairs(&[("a.tmx", b"<tmx>\n<tu><tuv><seg>pi\xf9</seg>")]),
+        &["line 2", "not UTF-8"],
+    );
+    assert_refused(
+        pairs(&[("a.tmx", "<tmx>\n<tu></tuv>")]),
+        &["line 2", "</tuv>"],
+    );
     assert_refused(pairs(&[("a.xml", "<html/>")]), &["<html>", "not TMX"]);
 }
 
@@ -65,6 +73,17 @@ fn xliff_gives_finished_translations_and_no_suggestions() {
     let second = r#"<xliff version="2.0" srcLang="it" trgLang="de"><file><unit><matches><match><source>no</source></match></matches>
 <segment><source><pc>uno</pc></source><target>eins</target></segment><ignorable><source> </source></ignorable></unit></file></xliff>"#;
     assert_eq!(pairs(&[("a.xliff", second)]).unwrap(), ["uno>eins"]);
+}
+
+#[test]
+fn a_paragraph_in_xliff_gives_the_sentences_that_are_translated() {
+    let unit = r#"<trans-unit><source>One. Two. Three.</source>
+<seg-source><mrk mtype="seg" mid="1">One.</mrk> <mrk mtype="seg" mid="2">Two.</mrk> <mrk mtype="seg" mid="3">Three.</mrk></seg-source>
+<target><mrk mtype="seg" mid="1">Nummer<x/>eins.</mrk> <mrk mtype="seg" mid="2"/> <mrk mtype="seg" mid="3">Drei<x/>.</mrk></target></trans-unit>"#;
+    assert_eq!(
+        pairs_in(["en", "de"], &[("a.sdlxliff", xliff("de", unit))]).unwrap(),
+        ["One.>Nummer eins.", "Three.>Drei."]
+    );
 }
 
 const CATALOGUE: &str = r#"# A comment

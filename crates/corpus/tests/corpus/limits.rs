@@ -60,5 +60,7 @@ fn input_past_a_limit_is_refused() {
         assert_refused(pairs(&[(name, text)]), &[name, cause]);
     }
     let bomb = zip(&[("a.tsv", "a\tb\n".repeat(4 << 20))]);
-    assert_refused(pairs(&[("a.zip", bomb)]), &["250 times"]);
+    assert_refused(pairs(&[("a.zip", bomb)]), &["200 times"]);
+    let units = format!("<tmx>{}", UNIT.repeat(300_000));
+    assert_refused(pairs(&[("a.tmx.gz", units)]), &["200 times"]);
 }

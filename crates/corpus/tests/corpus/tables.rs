@@ -51,6 +51,22 @@ fn names_and_headers_say_which_side_is_which() {
         &[("a.csv", "target,source\neins,uno")],
         &[("a.de-it.csv", "src,tgt\neins,uno")],
         &[("a.tsv", "17\tuno\t4711\teins")],
+        &[("deu_Latn.devtest", "eins"), ("ita_Latn.devtest", "uno")],
+        &[("export_de-DE_it-IT.tsv", "eins\tuno")],
+        &[("de2it.tsv", "eins\tuno")],
+        &[("a.csv", "Source (de-DE),Target (it-IT)\neins,uno")],
+        &[("a.csv", "textDe,textIt\neins,uno")],
+        &[("a.csv", "source,text,target\nweb,uno,eins")],
+        &[("a.csv", "instruction,input,output\nTranslate,uno,eins")],
+        &[("a.csv", ",0,1\n0,uno,eins")],
+        &[(
+            "a.csv",
+            "src_lang,src,tgt_lang,tgt\nde,eins,it,uno\nen,one,de,eins",
+        )],
+        &[(
+            "a.jsonl",
+            r#"{"source": "eins", "target": "uno", "source_lang": "de", "target_lang": "it"}"#,
+        )],
     ] {
         assert_eq!(pairs(files).unwrap(), ["uno>eins"], "{files:?}");
     }
@@ -82,6 +98,10 @@ fn a_table_of_other_languages_is_refused() {
     assert_refused(
         pairs(&[("a.tsv", "eng\tdeu\ta\tb\neng\tdeu\tc\td\neng\tdeu\te\tf")]),
         &["`deu`, `eng`"],
+    );
+    assert_refused(
+        pairs(&[("a.csv", "id,translation\n0,{'it': 'uno'}")]),
+        &["`translation`"],
     );
     let varieties = [("a.tsv", "en\tpt-BR\tpt-PT\nbus\tônibus\tautocarro")];
     assert_refused(
@@ -139,11 +159,23 @@ fn one_language_is_taken_from_a_table() {
         german("a.txt", "1\teins\n\nzwei").unwrap(),
         ["1 eins", "zwei"]
     );
+    assert_eq!(
+        german("a.txt", "1\teins\n2\tzwei").unwrap(),
+        ["eins", "zwei"]
+    );
+    assert_refused(
+        german("a.txt", "uno\teins\ndue\tzwei"),
+        &["several columns"],
+    );
     for (name, text) in [
         ("a.tsv", "it\tde\nuno\teins"),
         ("a.it-de.tsv", "uno\teins"),
         ("a.csv", "id,text\n1,eins"),
         ("a.tsv", "1\teins"),
+        (
+            "sentences.csv",
+            "1\tita\tCiao!\n2\tdeu\teins\n3\tnds\tMoin!",
+        ),
     ] {
         assert_eq!(german(name, text).unwrap(), ["eins"], "{text}");
     }

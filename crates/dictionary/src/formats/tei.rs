@@ -1,5 +1,7 @@
 //! FreeDict's TEI XML.
 
+use std::error::Error;
+
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
@@ -69,7 +71,7 @@ impl Document {
         loop {
             buffer.clear();
             let event = reader.read_event_into(&mut buffer);
-            match event.map_err(|cause| Fault::Xml(cause.to_string()))? {
+            match event.map_err(|cause| Fault::Xml(cause.source().unwrap_or(&cause).to_string()))? {
                 Event::Start(element) => self.start(&element)?,
                 Event::End(_) => self.end(),
                 Event::Text(text) => self.append(&text.xml10_content()),

@@ -9,13 +9,13 @@ use blocks_manifest::fit::{self, Report};
 use blocks_manifest::{Init, check_name};
 use blocks_text::Tokenizer;
 
-use super::Args;
 use super::bridge::BridgeText;
 use super::halves::{Half, assemble};
 use super::parts::Parts;
 use super::stages::Stages;
 use super::unused::check_unused_flags;
 use super::wanted::{Wanted, side_for};
+use super::{Args, COMMAND};
 use crate::data::{Bitext, Leak, Seen};
 use crate::runs::TargetWords;
 use crate::training::{Checkpoints, Overwrite, Plan, Pretraining, Stage, Task};
@@ -61,10 +61,9 @@ impl Composition {
             (&args.training, device.to_string()),
             (sources.is_sample, args.dry_run),
         );
-        let mut checkpoints =
-            Checkpoints::open(workspace, ["compose", &name], flags, kind, started)?;
+        let mut checkpoints = Checkpoints::open(workspace, [COMMAND, &name], flags, kind, started)?;
         let overwrite = Overwrite::new(&args.training, sources.is_sample, checkpoints.saved());
-        check_unused_flags(args, wanted, &overwrite.own)?;
+        check_unused_flags(args, wanted)?;
         // Said before the text is read; it is checked again, under a lock, when the run starts.
         for name in [&name].into_iter().chain(&baseline_name) {
             check_name(name)?;

@@ -23,7 +23,7 @@ pub fn run(
     device: &Device,
     global: &Global,
 ) -> Result<()> {
-    check_unused_flags(args, &parts.wanted, &[])?;
+    check_unused_flags(args, &parts.wanted)?;
     let name = args.name(parts.languages())?;
     let destination = Destination::claim(
         workspace,

@@ -34,6 +34,9 @@ use crate::training::Plan;
 use crate::workspace::Workspace;
 use crate::{Global, ui};
 
+/// What its checkpoints go by.
+const COMMAND: &str = "compose";
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The encoder: a language, a block such as `it-encoder@^1.2`, a folder, or `hf:OWNER/REPO`

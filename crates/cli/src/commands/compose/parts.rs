@@ -5,11 +5,13 @@ use blocks_corpus::Split;
 use blocks_manifest::fit::{self, Report, Request};
 use blocks_manifest::{Init, Role};
 
-use super::Args;
 use super::wanted::Wanted;
+use super::{Args, COMMAND};
 use crate::Global;
 use crate::data::Sources;
+use crate::reference::Reference;
 use crate::resolve::{self, Found};
+use crate::training::Checkpoints;
 use crate::workspace::Workspace;
 
 pub struct Parts {
@@ -41,16 +43,26 @@ impl Parts {
             "`--init rnd2rnd` is the baseline, so `--baseline` has nothing to compare it with"
         );
         args.check_frozen_parts()?;
-        let half = |role| -> Result<Wanted> {
-            let wanted = match &original {
-                Some(model) => Wanted::as_in(workspace, model, role, args.init())?,
-                None => Wanted::resolve(workspace, args, role, &sources)?,
-            };
-            wanted.announce();
-            wanted.mention_passed_over(workspace)?;
-            Ok(wanted)
+        let half = |role| match &original {
+            Some(model) => Wanted::as_in(workspace, model, role, args.init()),
+            None => Wanted::resolve(workspace, args, role, &sources),
         };
-        let wanted = [half(Role::Encoder)?, half(Role::Decoder)?];
+        let mut wanted = [half(Role::Encoder)?, half(Role::Decoder)?];
+        let name = args.name(wanted.each_ref().map(|half| half.language.as_str()))?;
+        let own = Checkpoints::saved_by(workspace, [COMMAND, &name]);
+        for half in &mut wanted {
+            // What this command pre-trained before it was stopped is resumed with the rest, and so
+            // is checked against the settings and the text too.
+            let is_language = matches!(
+                args.reference(half.role).parse(),
+                Ok(Reference::Language(_))
+            );
+            half.found.take_if(|found| {
+                is_language && !args.check && own.contains(&found.manifest().digest())
+            });
+            half.announce();
+            half.mention_passed_over(workspace)?;
+        }
         ensure!(
             !args.reverse || wanted.iter().any(Wanted::is_joint),
             "`--reverse` is for a pair's joint blocks, and neither half is one\nhint: swap `--src` and `--tgt`"

@@ -69,7 +69,6 @@ impl Composition {
         let destination = claim(&self.stages.last)?;
         let for_baseline = self.stages.baseline.as_ref().map(claim).transpose()?;
         let pretraining = self.pretrain(&mut plan, workspace, device)?;
-        self.stages.start_from(&self.wanted);
 
         let job = Job {
             parents: Parents::fetch(&self.wanted, workspace)?,

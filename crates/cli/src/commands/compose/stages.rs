@@ -132,7 +132,7 @@ impl Stages {
         })
     }
 
-    /// Tells the stages which blocks they start from, as far as those exist yet.
+    /// Tells the stages which blocks they start from. One that is yet to be made has a stage of its own.
     pub fn start_from(&mut self, wanted: &[Wanted; 2]) {
         for stage in self.bridge.iter_mut().chain([&mut self.last]) {
             stage.parents = wanted

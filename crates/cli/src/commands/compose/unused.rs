@@ -10,8 +10,7 @@ use super::wanted::{Wanted, side_for};
 use crate::ui;
 
 /// Refuses `--mono` text of a third language, and warns of flags that existing blocks override.
-/// `own` are the digests of the blocks that this command made before it was stopped.
-pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2], own: &[String]) -> Result<()> {
+pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2]) -> Result<()> {
     args.mono
         .check(wanted.each_ref().map(|half| half.language.as_str()))?;
     // The bridge reads the text of both languages.
@@ -33,10 +32,7 @@ pub fn check_unused_flags(args: &Args, wanted: &[Wanted; 2], own: &[String]) -> 
                     file.display(),
                     args.init()
                 ));
-            } else if halves().all(|half| {
-                half.manifest()
-                    .is_some_and(|it| !own.contains(&it.digest()))
-            }) {
+            } else if halves().all(|half| half.found.is_some()) {
                 ui::warn(format_args!(
                     "{0} is not read, since `{language}` already has a block; `blocks pretrain {language} --text {0}` makes a new one",
                     file.display()

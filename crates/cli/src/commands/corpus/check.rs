@@ -32,6 +32,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Report {
     pairs: usize,
+    /// It shows which columns were taken, and in which order.
+    first_pair: [String; 2],
     kept: usize,
     #[serde(flatten)]
     flaws: BTreeMap<Flaw, usize>,
@@ -116,6 +118,7 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
     let (source, target) = rayon::join(|| Lengths::of(sources), || Lengths::of(targets));
     let report = Report {
         pairs: sifted.pairs.count(),
+        first_pair: sifted.pairs.get(0).map(str::to_owned),
         kept: sifted.with(None).count(),
         flaws: Flaw::ALL
             .map(|flaw| (flaw, sifted.with(Some(flaw)).count()))
@@ -129,15 +132,12 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         test_pairs: test.len(),
         dev_test_overlap: pair_fingerprints(&test).into_iter().filter(shares).count(),
     };
-    let [source, target] = corpus.languages();
     if report.sides_swapped {
-        ui::warn(format_args!(
-            "the sides are swapped: the text given as `{source}` is in `{target}`, or the other way round; training refuses that"
-        ));
+        ui::warn(data::swapped(&corpus));
     }
     match global.json {
         true => ui::print_json(&report),
-        false => report.print([source, target]),
+        false => report.print(corpus.languages()),
     }
 }
 
@@ -188,6 +188,10 @@ impl Report {
             );
             rows.push([format!("Words in {language}"), count(it.words), detail]);
         }
-        ui::print_table(&rows)
+        ui::print_table(&rows)?;
+        let mut sides = languages.into_iter().zip(&self.first_pair);
+        sides.try_for_each(|(language, text)| {
+            ui::print(format_args!("First in {language}: {text:.200}"))
+        })
     }
 }

@@ -111,6 +111,7 @@ impl Workers {
         let mut child = Command::new(&self.program)
             .args(&job.arguments)
             .env("BLOCKS_REGISTRY", &self.registry)
+            .env(interrupt::STOP_WITH_PARENT, "1")
             .env_remove("CLICOLOR_FORCE")
             .stdin(Stdio::null())
             .stdout(Stdio::null())

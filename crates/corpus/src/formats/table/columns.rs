@@ -5,6 +5,7 @@ use blocks_text::language::naming;
 use super::{Row, usual_width};
 use crate::labels::{Meaning, Picker, listing};
 use crate::names::{ends_in, pair_in};
+use crate::places::{SOURCE, TARGET, tells_language_of};
 use crate::{Error, Fault, Result};
 
 /// The most rows above a header, such as a title.
@@ -12,9 +13,29 @@ const MOST_TITLES: usize = 5;
 /// Each cell of a header is looked up among all languages' names.
 const MOST_COLUMNS: usize = 1000;
 
+pub(super) enum Sides {
+    /// The column of each wanted language. With one language, both are its.
+    Fixed([usize; 2]),
+    /// Each row names its own languages. These are the columns to read, with their labels.
+    ByRow(Vec<(usize, String)>),
+}
+
+impl Sides {
+    /// The cells that a row must have.
+    pub fn needed(&self) -> usize {
+        match self {
+            Self::Fixed([first, second]) => first.max(second) + 1,
+            Self::ByRow(columns) => columns
+                .iter()
+                .map(|(column, _)| column + 1)
+                .max()
+                .unwrap_or(0),
+        }
+    }
+}
+
 pub(super) struct Columns {
-    /// Of each wanted language. With one language, both are its.
-    pub sides: [usize; 2],
+    pub sides: Sides,
     /// The cells that a row may fill.
     pub width: usize,
     /// The first that is neither the header nor above it.
@@ -51,6 +72,14 @@ impl Columns {
         picker.is_turned = fit(1, 0) + fit(0, 1) > fit(0, 0) + fit(1, 1);
         let suits_name = (0..picker.languages.len()).all(|side| fit(0, side) + fit(1, side) > 0);
 
+        if let Some(columns) = with_language_codes(rows, picker) {
+            return Ok(Self {
+                sides: Sides::ByRow(columns),
+                width: usize::MAX,
+                first_line: 0,
+                header: None,
+            });
+        }
         let titles = rows
             .iter()
             .take(MOST_TITLES)
@@ -77,18 +106,25 @@ impl Columns {
     }
 
     fn without_header(name: &str, rows: &[Row], is_named: bool, picker: &Picker) -> Result<Self> {
+        // pandas numbers the columns that have no name.
+        let is_numbered = |row: &&Row| {
+            row.filled() > 1
+                && row
+                    .cells
+                    .iter()
+                    .filter(|it| !it.is_empty())
+                    .zip(0..)
+                    .all(|(cell, at)| cell.parse() == Ok(at))
+        };
+        let numbers = rows.first().filter(is_numbered);
+        let (rows, first_line) = numbers.map_or((rows, 0), |header| (&rows[1..], header.line + 1));
         let width = usual_width(rows)
             .map_or(0, |(width, _)| width)
             .max(picker.languages.len());
-        let is_constant = |column| {
-            rows.len() > 2
-                && cells(rows, column).all(|cell| Some(cell) == cells(rows, column).next())
-        };
-        let (codes, mut texts): (Vec<usize>, Vec<usize>) = (0..width)
-            .filter(|&column| width == picker.languages.len() || holds_text(rows, column))
-            .partition(|&column| {
-                width > 2 && is_constant(column) && cells(rows, column).all(|it| it.len() < 16)
-            });
+        let mut texts = Vec::from_iter(
+            (0..width)
+                .filter(|&column| width == picker.languages.len() || holds_text(rows, column)),
+        );
         let is_credit =
             |column: usize| width > 2 && cells(rows, column).all(|cell| cell.starts_with("CC-BY"));
         let has_credits = texts.extract_if(.., |column| is_credit(*column)).count() > 0;
@@ -100,33 +136,16 @@ impl Columns {
             texts.retain(has_spaces);
         }
 
-        // The Tatoeba Challenge has the languages in columns of their own; manythings.org has English first.
-        let codes = Vec::from_iter(
-            codes
-                .into_iter()
-                .filter_map(|column| cells(rows, column).next()),
-        );
-        let coded = Vec::from_iter(
-            codes
-                .iter()
-                .map(|code| picker.meaning(code))
-                .filter(|it| it.language.is_some()),
-        );
-        let is_turned = match (&coded[..], &picker.languages[..]) {
-            ([first, second], wanted) => match picker.choose(&[first, second]) {
-                Ok(chosen) if !chosen[..wanted.len()].contains(&None) => chosen[0] == Some(1),
-                _ => return Err(other_languages(name, picker, listing(codes))),
-            },
-            (_, [source, target]) if has_credits && !is_named => {
+        let is_turned = match &picker.languages[..] {
+            // manythings.org has English first.
+            [source, target] if has_credits && !is_named => {
                 naming("en", target) > 0 && ends_in(name, source) > 0
             }
             _ => picker.is_turned,
         };
         let sides = match (&texts[..], picker.languages.len()) {
             (&[only], 1) => [only; 2],
-            (&[first, second, ..], 1) if is_named || coded.len() == 2 => {
-                [if is_turned { second } else { first }; 2]
-            }
+            (&[first, second, ..], 1) if is_named => [if is_turned { second } else { first }; 2],
             ([_, _, ..], 1) => {
                 return Err(Fault::UnnamedColumns(picker.wanted()).at(name, rows[0].line));
             }
@@ -136,13 +155,12 @@ impl Columns {
             _ => [usize::from(is_turned), usize::from(!is_turned)],
         };
         // Notes may follow the sentences, if many rows have them.
-        let needed = sides[0].max(sides[1]) + 1;
+        let needed = Sides::Fixed(sides).needed();
         let has_notes = (needed..width).any(|column| 2 * cells(rows, column).count() >= rows.len());
-        let width = if has_notes { usize::MAX } else { needed };
         Ok(Self {
-            sides,
-            width,
-            first_line: 0,
+            sides: Sides::Fixed(sides),
+            width: if has_notes { usize::MAX } else { needed },
+            first_line,
             header: None,
         })
     }
@@ -169,18 +187,52 @@ fn holds_text(rows: &[Row], column: usize) -> bool {
         > cells(rows, column).count()
 }
 
+/// The columns of a table with no header whose rows name their languages, as Tatoeba's exports do.
+fn with_language_codes(rows: &[Row], picker: &Picker) -> Option<Vec<(usize, String)>> {
+    let (width, _) =
+        usual_width(rows).filter(|(width, _)| (picker.languages.len() + 1..16).contains(width))?;
+    let looks_like_one = |cell: &str| {
+        cell.len() < 16
+            && cell
+                .split(['-', '_'])
+                .next()
+                .is_some_and(|it| it.len() <= 3)
+    };
+    let is_of_codes = |&column: &usize| {
+        let known = cells(rows, column).filter(|cell| picker.meaning(cell).language.is_some());
+        let is_headed = rows[0]
+            .cells
+            .get(column)
+            .is_some_and(|it| tells_language_of(it).is_some());
+        !is_headed && cells(rows, column).all(looks_like_one) && 2 * known.count() > rows.len()
+    };
+    let (codes, texts): (Vec<_>, Vec<_>) = (0..width)
+        .filter(|&column| holds_text(rows, column))
+        .partition(is_of_codes);
+    let places = [SOURCE, TARGET].into_iter().zip(codes.iter().zip(&texts));
+    let columns = places.flat_map(|(place, (&code, &text))| {
+        [(code, format!("{place}_lang")), (text, place.to_owned())]
+    });
+    Some(Vec::from_iter(columns)).filter(|columns| columns.len() >= 2 * picker.languages.len())
+}
+
 /// `None` if the row is not a header.
-fn in_header(
-    name: &str,
-    header: &Row,
-    body: &[Row],
-    picker: &Picker,
-) -> Result<Option<[usize; 2]>> {
-    // The Tatoeba Challenge names the languages in every row.
-    let is_repeated =
-        |row: &Row| row.cells != header.cells && row.cells.get(..2) == header.cells.get(..2);
-    if header.cells.len() > 2 && body.first().is_some_and(is_repeated) {
-        return Ok(None);
+fn in_header(name: &str, header: &Row, body: &[Row], picker: &Picker) -> Result<Option<Sides>> {
+    if header
+        .cells
+        .iter()
+        .any(|cell| tells_language_of(cell).is_some())
+    {
+        let columns = header.cells.iter().cloned().enumerate();
+        let is_read = |(_, label): &(usize, String)| {
+            tells_language_of(label)
+                .or(picker.meaning(label).place)
+                .is_some()
+        };
+        let columns = Vec::from_iter(columns.filter(is_read));
+        if columns.len() > picker.languages.len() {
+            return Ok(Some(Sides::ByRow(columns)));
+        }
     }
     let is_numbering = |column: usize| {
         header.cells.len() > 2 && cells(body, column).next().is_some() && !holds_text(body, column)
@@ -211,11 +263,15 @@ fn in_header(
         // As in `Italienisch, Deutsch`.
         ([Some(source), None], &[other]) if named == 1 && other != source => [source, other],
         ([None, Some(target)], &[other]) if named == 1 && other != target => [other, target],
-        _ if languages.len() > 1 || (chosen != [None; 2] && named == 1 && unknown.is_empty()) => {
+        _ if languages.len() > 1
+            || (chosen != [None; 2]
+                && named < 2
+                && unknown.iter().all(|&at| chosen.contains(&Some(at)))) =>
+        {
             let labels = header.cells.iter().filter(|cell| !cell.is_empty());
             return Err(other_languages(name, picker, listing(labels)));
         }
         _ => return Ok(None),
     };
-    Ok(Some(sides.map(|at| columns[at])))
+    Ok(Some(Sides::Fixed(sides.map(|at| columns[at]))))
 }

@@ -6,7 +6,8 @@ use std::cmp::Reverse;
 
 use blocks_text::cells::{split_csv, unquoted};
 
-use self::columns::Columns;
+use self::columns::{Columns, Sides};
+use super::Unit;
 use crate::input::Input;
 use crate::labels::Picker;
 use crate::names::extension;
@@ -14,6 +15,7 @@ use crate::{Fault, Result};
 
 /// The lines that a table's layout is known by.
 const HEAD: usize = 200;
+const HEAD_BYTES: usize = 1 << 20;
 
 type Line = (usize, String);
 
@@ -120,18 +122,25 @@ fn usual_width(rows: &[Row]) -> Option<(usize, usize)> {
     counted.min_by_key(|&(width, rows)| (Reverse(rows), width == 1))
 }
 
-/// Gives `take` each row's line, and its text in each of the picker's languages.
+pub enum Entry {
+    /// A row's line, and its text in each of the picker's languages.
+    Sides(usize, [String; 2]),
+    Labelled(Unit),
+}
+
 pub fn read(
     input: Input,
-    picker: &mut Picker,
-    take: &mut dyn FnMut(usize, [String; 2]) -> Result<()>,
+    mut picker: Picker,
+    take: &mut dyn FnMut(Entry) -> Result<()>,
 ) -> Result<()> {
     let (name, mut lines) = (input.name.clone(), input.lines());
-    let (mut head, mut filled) = (Vec::new(), 0);
+    let (mut head, mut filled, mut bytes) = (Vec::new(), 0, 0);
     while filled < HEAD
+        && bytes < HEAD_BYTES
         && let Some(line) = lines.next().transpose()?
     {
         let is_blank = line.1.trim().is_empty();
+        bytes += line.1.trim().len();
         // One blank line may lie within a quoted cell, and more say nothing more.
         if !(is_blank
             && head
@@ -143,7 +152,7 @@ pub fn read(
         filled += usize::from(!is_blank);
     }
     let dialect = Dialect::of(&name, &head);
-    let columns = Columns::of(&name, &dialect.first_rows(&head), picker)?;
+    let columns = Columns::of(&name, &dialect.first_rows(&head), &mut picker)?;
     let (mut lines, separated) = (head.into_iter().map(Ok).chain(lines), dialect.separated());
     while let Some(first) = lines.next().transpose()? {
         let mut failure = Ok(());
@@ -155,7 +164,7 @@ pub fn read(
         if row.line < columns.first_line || row.filled() == 0 || columns.is_header(&row) {
             continue;
         }
-        let (found, needed) = (row.cells.len(), columns.sides[0].max(columns.sides[1]) + 1);
+        let (found, needed) = (row.cells.len(), columns.sides.needed());
         if found < needed {
             return Err(Fault::TooFewCells {
                 separated,
@@ -178,12 +187,18 @@ pub fn read(
             }
             .at(&name, row.line));
         }
-        take(
-            row.line,
-            columns
-                .sides
-                .map(|column| std::mem::take(&mut row.cells[column])),
-        )?;
+        let mut cell = |column: usize| std::mem::take(&mut row.cells[column]);
+        take(match &columns.sides {
+            Sides::Fixed(sides) => Entry::Sides(row.line, sides.map(cell)),
+            Sides::ByRow(labels) => Entry::Labelled(Unit {
+                line: row.line,
+                texts: labels
+                    .iter()
+                    .map(|(column, label)| (label.clone(), cell(*column)))
+                    .collect(),
+                ..Unit::default()
+            }),
+        })?;
     }
     Ok(())
 }
