@@ -7,7 +7,7 @@
 use crate::pool::Allocation;
 use crate::{
     Activation, AdamStep, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
-    EpilogueBackward, Indices, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+    EpilogueBackward, Indices, Moment, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
 };
 
 pub(crate) trait Backend: Send + Sync {
@@ -23,8 +23,16 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn free(&self, allocation: Allocation);
     /// `to` is contiguous, and as long as `bytes`.
     fn write(&self, to: ViewMut, bytes: &[u8]) -> Result<()>;
-    /// `from` is contiguous, and as long as `bytes`. Waits for the work that came before.
-    fn read(&self, from: View, bytes: &mut [u8]) -> Result<()>;
+    /// `from` is contiguous, and as long as `bytes`. Waits for the work that came before `moment`,
+    /// or for all.
+    fn read(&self, from: View, bytes: &mut [u8], moment: Option<Moment>) -> Result<()>;
+    fn now(&self) -> Result<Moment> {
+        Ok(Moment(0))
+    }
+    /// While it records, a backend may hold work back until that is waited for.
+    fn set_recording(&self, _is_recording: bool) -> Result<()> {
+        Ok(())
+    }
     /// `x` is contiguous.
     fn zero(&self, x: ViewMut) -> Result<()>;
 

@@ -39,6 +39,11 @@ impl FromStr for DeviceChoice {
     }
 }
 
+/// A place in a device's queue of work.
+#[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub struct Moment(pub(crate) usize);
+
 /// A processor with its memory. Clones share both. The CPU uses the current rayon pool's threads.
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
@@ -192,17 +197,40 @@ impl Device {
         }
     }
 
+    /// The end of the work that has been queued so far.
+    pub fn now(&self) -> Result<Moment> {
+        self.backend().now()
+    }
+
+    /// Contiguous f32 that nothing has written since `moment`. Later work is not waited for.
+    pub fn read_at(&self, moment: Moment, from: View) -> Result<Vec<f32>> {
+        self.read_after(from, Some(moment))
+    }
+
+    /// Runs `work`. A GPU is given what it queues as one graph, which is built once for work of
+    /// the same shapes, and runs independent operations side by side.
+    pub fn as_graph<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        self.backend().set_recording(true)?;
+        let outcome = work();
+        let launched = self.backend().set_recording(false);
+        outcome.and_then(|value| Ok(launched.map(|()| value)?))
+    }
+
     /// Gives back the memory that is being kept for reuse.
     pub fn trim(&self) {
         self.0.empty_pool();
     }
 
     pub(crate) fn read_as<T: bytemuck::Pod>(&self, from: View) -> Result<Vec<T>> {
+        self.read_after(from, None)
+    }
+
+    fn read_after<T: bytemuck::Pod>(&self, from: View, moment: Option<Moment>) -> Result<Vec<T>> {
         self.expect_contiguous("read", from)?;
         expect_equal("read", "the width", from.0.dtype.bytes(), size_of::<T>())?;
         let mut values = vec![T::zeroed(); from.rows() * from.cols()];
         self.backend()
-            .read(from, bytemuck::cast_slice_mut(&mut values))?;
+            .read(from, bytemuck::cast_slice_mut(&mut values), moment)?;
         Ok(values)
     }
 

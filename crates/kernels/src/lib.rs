@@ -21,7 +21,7 @@ mod settings;
 mod tensor;
 
 pub use cpu::ExitWhenFull;
-pub use device::{Device, DeviceChoice};
+pub use device::{Device, DeviceChoice, Moment};
 pub use error::{Error, Result};
 pub use indices::{Indices, Segments};
 pub use random::{Dropout, derive_key};

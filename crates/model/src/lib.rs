@@ -30,7 +30,7 @@ pub use gradients::Gradients;
 pub use graph::{DropoutRates, Noise};
 pub use layout::{Layout, Stretch, TensorKind, TensorSpec};
 pub use loudness::{last_gain, loudness};
-pub use output::{Loss, LossSettings};
+pub use output::{Loss, LossSettings, Losses};
 pub use parameters::Parameters;
 pub use tensor_writer::TensorWriter;
 pub use transformer::{Blueprint, Transformer};

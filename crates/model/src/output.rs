@@ -3,8 +3,8 @@
 use std::ops::{AddAssign, Range};
 
 use blocks_kernels::{
-    CrossEntropy, Device, Dropout, Dtype, Epilogue, EpilogueBackward, Indices, Operand, Tensor,
-    View,
+    CrossEntropy, Device, Dropout, Dtype, Epilogue, EpilogueBackward, Indices, Moment, Operand,
+    Tensor, View,
 };
 use blocks_manifest::{Decoding, Side};
 
@@ -33,6 +33,33 @@ impl AddAssign for Loss {
         self.smoothed += other.smoothed;
         self.plain += other.plain;
         self.tokens += other.tokens;
+    }
+}
+
+/// Each token's loss, which a GPU may still be computing.
+pub struct Losses {
+    device: Device,
+    /// `[tokens, 2]`
+    each: Tensor,
+}
+
+impl Losses {
+    /// Waits for all of the device's work.
+    pub fn sum(&self) -> Result<Loss> {
+        self.sum_at(self.device.now()?)
+    }
+
+    /// `moment` is after the pass that these are of. Work that was queued since goes on.
+    pub fn sum_at(&self, moment: Moment) -> Result<Loss> {
+        let mut sum = Loss::default();
+        for &[smoothed, plain] in self.device.read_at(moment, self.each.view())?.as_chunks().0 {
+            sum += Loss {
+                smoothed: smoothed.into(),
+                plain: plain.into(),
+                tokens: 1,
+            };
+        }
+        Ok(sum)
     }
 }
 
@@ -124,14 +151,14 @@ impl Output {
     }
 
     /// With `training`, this also gives `x` its gradient. It works on a few rows at a time, so
-    /// that a batch's logits are never all in memory. Returns `[tokens, 2]` for [`sum_losses`].
+    /// that a batch's logits are never all in memory.
     pub fn losses(
         &self,
         parameters: &Parameters,
         x: &Value,
         targets: &[u32],
         mut training: Option<(LossSettings, &mut Gradients)>,
-    ) -> Result<Tensor> {
+    ) -> Result<Losses> {
         let (device, weights) = (parameters.device(), self.operand(parameters));
         let settings = training.as_ref().map(|(settings, _)| *settings);
         let loss = CrossEntropy {
@@ -167,19 +194,9 @@ impl Output {
         if training.is_some() {
             x.add_gradient(device, of_x)?;
         }
-        Ok(losses)
+        Ok(Losses {
+            device: device.clone(),
+            each: losses,
+        })
     }
-}
-
-/// Waits for the device, so it is best called once the backward pass is queued.
-pub(crate) fn sum_losses(parameters: &Parameters, losses: &Tensor) -> Result<Loss> {
-    let mut sum = Loss::default();
-    for &[smoothed, plain] in parameters.device().read(losses.view())?.as_chunks().0 {
-        sum += Loss {
-            smoothed: smoothed.into(),
-            plain: plain.into(),
-            tokens: 1,
-        };
-    }
-    Ok(sum)
 }

@@ -10,7 +10,7 @@ use crate::example::Rows;
 use crate::graph::{Graph, Value};
 use crate::intermediate::IntermediateLayer;
 use crate::layers::{Attend, Packed};
-use crate::output::{Output, sum_losses};
+use crate::output::{Losses, Output};
 use crate::stack::Stack;
 use crate::{Error, Example, Gradients, Layout, Loss, LossSettings, Noise, Parameters, Result};
 
@@ -131,7 +131,7 @@ impl Transformer {
     pub fn loss(&self, batch: &[Example]) -> Result<Loss> {
         let (hidden, targets) = self.forward(&mut Graph::inference(&self.parameters), batch)?;
         let losses = (self.network.output).losses(&self.parameters, &hidden, &targets, None)?;
-        sum_losses(&self.parameters, &losses)
+        losses.sum()
     }
 
     /// How many of the tokens that the loss counts have the highest score.
@@ -140,20 +140,20 @@ impl Transformer {
         (self.network.output).hits(&self.parameters, hidden.view(), &targets)
     }
 
-    /// Adds a batch's gradients to `gradients`, and returns its loss.
+    /// Adds a batch's gradients to `gradients`, with no wait for the device.
     pub fn add_gradients(
         &self,
         batch: &[Example],
         noise: Noise,
         settings: LossSettings,
         gradients: &mut Gradients,
-    ) -> Result<Loss> {
+    ) -> Result<Losses> {
         let mut graph = Graph::training(&self.parameters, noise, gradients.places.clone());
         let (hidden, targets) = self.forward(&mut graph, batch)?;
         let training = Some((settings, &mut *gradients));
         let losses = (self.network.output).losses(&self.parameters, &hidden, &targets, training)?;
         graph.backward(gradients)?;
-        sum_losses(&self.parameters, &losses)
+        Ok(losses)
     }
 
     /// `[target tokens, vocabulary]`: the scores that predict each opening, target and end token.

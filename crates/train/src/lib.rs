@@ -3,6 +3,7 @@
 mod adam;
 mod checkpoint;
 mod evaluation;
+mod feed;
 mod muon;
 mod optimizer;
 mod run;

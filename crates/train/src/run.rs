@@ -1,13 +1,16 @@
 //! The training loop: steps, validation, early stopping, and keeping the best weights.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use blocks_model::{Loss, Transformer};
-use blocks_text::{Batches, Dataset};
+use blocks_text::Dataset;
 
+use crate::feed::Feed;
 use crate::saving::Saver;
 use crate::schedule::{Schedule, inverse_square_root};
 use crate::state::{Best, Counters, State};
+use crate::step::Queued;
 use crate::{Budget, Checkpoint, Dev, Error, Result, Saving, Settings, Validation};
 
 const VALIDATIONS: f64 = 20.0;
@@ -64,6 +67,36 @@ pub struct Run<'a> {
     pub saving: Saving<'a>,
 }
 
+/// A step that has not been reported.
+struct Taken {
+    step: u64,
+    learning_rate: f32,
+    queued: Queued,
+}
+
+impl Taken {
+    /// Waits for it, and counts it.
+    fn settle(self, counters: &mut Counters) -> Result<Progress> {
+        let (started, step) = (Instant::now(), self.step);
+        let (loss, planned_steps) = (self.queued.loss()?, counters.schedule.planned_steps);
+        if !loss.smoothed.is_finite() {
+            return Err(Error::Diverged { step });
+        }
+        counters.tokens_seen += loss.tokens as u64;
+        counters.time_in_steps += started.elapsed();
+        let steps_left = (planned_steps.saturating_sub(step) as f64).min(1e12);
+        Ok(Progress {
+            step,
+            planned_steps,
+            learning_rate: self.learning_rate,
+            loss,
+            validation: None,
+            target_tokens_per_s: counters.target_tokens_per_s(),
+            time_left: counters.step_time.mul_f64(steps_left),
+        })
+    }
+}
+
 impl Run<'_> {
     /// Leaves `model` with the weights that did best on the dev set. `resumed` is of a run with
     /// the same data and settings.
@@ -89,51 +122,26 @@ impl Run<'_> {
                 self.budget.deadline,
             ),
         };
-        let (time_before, mut saver) = (state.counters.time, Saver::new(&self.saving));
+        let (time_before, mut saver) = (state.counters.time, Saver::new(&self.saving, model));
         let read_clock = |counters: &mut Counters| {
             counters.time = time_before + began.elapsed();
             counters.time_left = deadline.map(|end| end.saturating_duration_since(Instant::now()));
         };
         if !state.counters.is_finished {
-            let mut batches = self.settings.batches(self.data);
-            read_clock(&mut state.counters);
-            self.plan(&mut state.counters);
-            while !state.counters.schedule.is_over() {
-                let (loss, learning_rate) = self.step(model, &mut state, &mut batches)?;
-                read_clock(&mut state.counters);
-                self.plan(&mut state.counters);
-                let validation = self
-                    .is_validation_due(&state.counters)
-                    .then(|| self.validate(model, &mut state));
-                let Schedule {
-                    step,
-                    planned_steps,
-                    ..
-                } = state.counters.schedule;
-                observer.stepped(&Progress {
-                    step,
-                    planned_steps,
-                    learning_rate,
-                    loss,
-                    validation: validation.transpose()?,
-                    target_tokens_per_s: state.counters.target_tokens_per_s(),
-                    time_left: state
-                        .counters
-                        .step_time
-                        .mul_f64((planned_steps.saturating_sub(step) as f64).min(1e12)),
-                });
-                let is_to_stop = (self.saving.is_to_stop)();
-                if step < planned_steps && (is_to_stop || saver.is_due(step)) {
-                    read_clock(&mut state.counters);
-                    saver.save(&mut state, model)?;
-                    if is_to_stop {
-                        return Err(Error::Stopped {
-                            step,
-                            planned_steps,
-                        });
-                    }
-                }
-            }
+            thread::scope(|scope| {
+                let feed = Feed::start(
+                    scope,
+                    self.settings.batches(self.data),
+                    state.counters.position,
+                );
+                self.take_steps(
+                    model,
+                    &mut state,
+                    (&feed, &mut saver),
+                    &read_clock,
+                    observer,
+                )
+            })?;
             self.finish(model, &mut state)?;
             read_clock(&mut state.counters);
             // Scoring, or a later stage, may take hours more.
@@ -154,34 +162,79 @@ impl Run<'_> {
         })
     }
 
-    /// Returns its loss and its learning rate.
-    fn step(
+    fn take_steps(
         &self,
         model: &mut Transformer,
         state: &mut State,
-        batches: &mut Batches,
-    ) -> Result<(Loss, f32)> {
-        let (started, settings, counters) = (Instant::now(), self.settings, &mut state.counters);
+        (feed, saver): (&Feed, &mut Saver),
+        read_clock: &dyn Fn(&mut Counters),
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        // A GPU's step is reported once the next is queued, so that it never waits for the host.
+        let mut running: Option<Taken> = None;
+        read_clock(&mut state.counters);
+        self.plan(&mut state.counters);
+        while !state.counters.schedule.is_over() {
+            let (started, time_before) = (Instant::now(), state.counters.time_in_steps);
+            let taken = self.step(model, state, feed)?;
+            if let Some(earlier) = running.take() {
+                observer.stepped(&earlier.settle(&mut state.counters)?);
+            }
+            state.counters.count_step(time_before, started.elapsed());
+            read_clock(&mut state.counters);
+            self.plan(&mut state.counters);
+            let is_validation_due = self.is_validation_due(&state.counters);
+            if model.device().is_gpu() && !is_validation_due {
+                running = Some(taken);
+            } else {
+                let mut progress = taken.settle(&mut state.counters)?;
+                if is_validation_due {
+                    progress.validation = Some(self.validate(model, state)?);
+                    progress.planned_steps = state.counters.schedule.planned_steps;
+                }
+                observer.stepped(&progress);
+            }
+            let Schedule {
+                step,
+                planned_steps,
+                ..
+            } = state.counters.schedule;
+            let is_to_stop = (self.saving.is_to_stop)();
+            if step < planned_steps && (is_to_stop || saver.is_due(step)) {
+                if let Some(last) = running.take() {
+                    observer.stepped(&last.settle(&mut state.counters)?);
+                }
+                read_clock(&mut state.counters);
+                saver.save(state, model)?;
+                if is_to_stop {
+                    return Err(Error::Stopped {
+                        step,
+                        planned_steps,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&self, model: &mut Transformer, state: &mut State, feed: &Feed) -> Result<Taken> {
+        let (settings, counters) = (self.settings, &mut state.counters);
         let stepper = state.stepper.as_mut().expect("the run is not finished");
         if settings.frozen.steps == Some(counters.schedule.step) {
             stepper.thaw(model, settings, counters.schedule.step)?;
         }
         let linear = counters.schedule.advance();
-        let (step, batch) = (counters.schedule.step, batches.take(&mut counters.position));
+        let (step, (batch, position)) = (counters.schedule.step, feed.take());
+        counters.position = position;
         let share = (settings.warmup_steps).map(|warmup| inverse_square_root(step, warmup));
-        let rate = settings.learning_rate
+        let learning_rate = settings.learning_rate
             * share.unwrap_or(if settings.constant_rate { 1.0 } else { linear });
-        let loss = stepper.step(model, &batch, settings, rate, step)?;
-        if !loss.smoothed.is_finite() {
-            return Err(Error::Diverged { step });
-        }
-        counters.tokens_seen += loss.tokens as u64;
-        counters.time_in_steps += started.elapsed();
-        // A running mean that forgets slowly, to follow a machine whose load changes.
-        let weight = (step as f64 + 1.0).recip().max(0.01);
-        counters.step_time =
-            counters.step_time.mul_f64(1.0 - weight) + started.elapsed().mul_f64(weight);
-        Ok((loss, rate))
+        let queued = stepper.step(model, &batch, settings, learning_rate, step)?;
+        Ok(Taken {
+            step,
+            learning_rate,
+            queued,
+        })
     }
 
     fn finish(&self, model: &mut Transformer, state: &mut State) -> Result<()> {

@@ -15,6 +15,8 @@ const SHORTEST_GAP: Duration = Duration::from_secs(2);
 const LONGEST_GAP: Duration = Duration::from_secs(300);
 /// On a slow disk the gaps are longer, so that saving takes at most this share of the time.
 const SAVING_SHARE: f64 = 0.02;
+/// Until a save has been timed: how many weights one gets through in a second, with their moments.
+const WEIGHTS_A_SECOND: f64 = 50e6;
 
 pub struct Saving<'a> {
     pub path: &'a Path,
@@ -33,12 +35,13 @@ pub(crate) struct Saver<'a> {
 }
 
 impl<'a> Saver<'a> {
-    pub fn new(saving: &'a Saving<'a>) -> Self {
-        let began = Instant::now();
+    pub fn new(saving: &'a Saving<'a>, model: &Transformer) -> Self {
+        let (began, weights) = (Instant::now(), model.parameters.flat().cols() as f64);
+        let gap = Duration::from_secs_f64(weights / WEIGHTS_A_SECOND / SAVING_SHARE);
         Self {
             saving,
             began,
-            next: began + SHORTEST_GAP,
+            next: began + gap.clamp(SHORTEST_GAP, LONGEST_GAP),
         }
     }
 

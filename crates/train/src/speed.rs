@@ -28,13 +28,17 @@ pub fn step_time(
     let (began, mut fastest) = (Instant::now(), Duration::MAX);
     let is_worth_timing = |step: &u64| match step {
         1 => true,
+        // Its first steps load libraries and build the graph.
+        _ if device.is_gpu() => true,
         // The first step also maps its memory, which can double its time.
         2 => began.elapsed() < TOO_SLOW_TO_REPEAT,
         _ => began.elapsed() < ENOUGH,
     };
     for step in (1..=MOST_STEPS).take_while(is_worth_timing) {
         let started = Instant::now();
-        stepper.step(&mut model, &batch, settings, 0.0, step)?;
+        stepper
+            .step(&mut model, &batch, settings, 0.0, step)?
+            .loss()?;
         fastest = fastest.min(started.elapsed());
     }
     Ok(fastest)

@@ -63,6 +63,14 @@ impl Counters {
         }
     }
 
+    /// The latest step took `time`, and those before it `time_before`.
+    pub fn count_step(&mut self, time_before: Duration, time: Duration) {
+        self.time_in_steps = time_before + time;
+        // A running mean that forgets slowly, to follow a machine whose load changes.
+        let weight = (self.schedule.step as f64 + 1.0).recip().max(0.01);
+        self.step_time = self.step_time.mul_f64(1.0 - weight) + time.mul_f64(weight);
+    }
+
     pub fn target_tokens_per_s(&self) -> f64 {
         self.tokens_seen as f64 / self.time_in_steps.as_secs_f64().max(1e-9)
     }

@@ -6,8 +6,10 @@
 
 use std::collections::BTreeSet;
 
-use blocks_kernels::{Device, derive_key};
-use blocks_model::{Example, Gradients, Loss, LossSettings, Noise, TensorSpec, Transformer};
+use blocks_kernels::{Device, Moment, derive_key};
+use blocks_model::{
+    Example, Gradients, Loss, LossSettings, Losses, Noise, TensorSpec, Transformer,
+};
 use blocks_text::Batch;
 
 use crate::optimizer::Optimizer;
@@ -66,6 +68,23 @@ fn lanes(
     Ok(lanes)
 }
 
+/// A step that a GPU may still be taking.
+pub(crate) struct Queued {
+    parts: Vec<Losses>,
+    end: Moment,
+}
+
+impl Queued {
+    /// Waits for this step, and for none after it.
+    pub fn loss(self) -> Result<Loss> {
+        let mut loss = Loss::default();
+        for part in self.parts {
+            loss += part.sum_at(self.end)?;
+        }
+        Ok(loss)
+    }
+}
+
 pub(crate) struct Stepper {
     /// One for each lane, and zero between steps.
     gradients: Vec<Gradients>,
@@ -106,9 +125,30 @@ impl Stepper {
         settings: &Settings,
         rate: f32,
         step: u64,
-    ) -> Result<Loss> {
+    ) -> Result<Queued> {
         let device = model.device().clone();
-        let loss = loop {
+        let parts = device.as_graph(|| {
+            let parts = self.sum_gradients(model, batch, settings, step)?;
+            let (parameters, total) = (&mut model.parameters, &mut self.gradients[0]);
+            (self.optimizer).update(parameters, total, settings, rate, step)?;
+            Ok::<_, Error>(parts)
+        })?;
+        Ok(Queued {
+            parts,
+            end: device.now()?,
+        })
+    }
+
+    /// Leaves the batch's gradients in the first lane.
+    fn sum_gradients(
+        &mut self,
+        model: &Transformer,
+        batch: &Batch,
+        settings: &Settings,
+        step: u64,
+    ) -> Result<Vec<Losses>> {
+        let device = model.device();
+        let losses = loop {
             match self.add_gradients(model, batch, settings, step) {
                 Err(error) if is_out_of_memory(&error) && self.largest_part > SMALLEST_PART => {
                     self.largest_part /= 2;
@@ -116,7 +156,7 @@ impl Stepper {
                     (self.gradients.iter_mut())
                         .try_for_each(|lane| device.zero(lane.flat_mut()))?;
                 }
-                loss => break loss?,
+                losses => break losses?,
             }
         };
         let (total, others) = self.gradients.split_first_mut().expect("there is a lane");
@@ -124,9 +164,7 @@ impl Stepper {
             device.blend(total.flat_mut(), 1.0, other.flat(), 1.0)?;
             device.zero(other.flat_mut())?;
         }
-        self.optimizer
-            .update(&mut model.parameters, total, settings, rate, step)?;
-        Ok(loss)
+        Ok(losses)
     }
 
     fn add_gradients(
@@ -135,7 +173,7 @@ impl Stepper {
         batch: &Batch,
         settings: &Settings,
         step: u64,
-    ) -> Result<Loss> {
+    ) -> Result<Vec<Losses>> {
         let loss_settings = LossSettings {
             label_smoothing: settings.label_smoothing,
             token_weight: (model.blueprint().predicted_tokens(&examples(batch)) as f32).recip(),
@@ -152,18 +190,18 @@ impl Stepper {
             next_noise = noise.after(&part, model.blueprint());
             noised.push((part, noise));
         }
-        let run_lane = |(lane, gradients): (usize, &mut Gradients)| -> Result<Loss> {
-            let mut loss = Loss::default();
-            for (part, noise) in noised.iter().skip(lane).step_by(lanes) {
-                loss += model.add_gradients(part, *noise, loss_settings, gradients)?;
-            }
-            Ok(loss)
+        let run_lane = |(lane, gradients): (usize, &mut Gradients)| -> Result<Vec<Losses>> {
+            (noised.iter().skip(lane).step_by(lanes))
+                .map(|(part, noise)| {
+                    Ok(model.add_gradients(part, *noise, loss_settings, gradients)?)
+                })
+                .collect()
         };
-        let mut loss = Loss::default();
+        let mut losses = Vec::new();
         for lane in device.run_jobs(self.gradients.iter_mut().enumerate().collect(), run_lane) {
-            loss += lane?;
+            losses.extend(lane?);
         }
-        Ok(loss)
+        Ok(losses)
     }
 }
 

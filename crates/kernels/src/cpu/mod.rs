@@ -21,7 +21,7 @@ use crate::backend::Backend;
 use crate::pool::Allocation;
 use crate::{
     Activation, AdamStep, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
-    EpilogueBackward, Indices, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+    EpilogueBackward, Indices, Moment, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
 };
 
 pub(crate) struct Cpu;
@@ -69,7 +69,7 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn read(&self, from: View, bytes: &mut [u8]) -> Result<()> {
+    fn read(&self, from: View, bytes: &mut [u8], _: Option<Moment>) -> Result<()> {
         let start = from.0.address as *const u8;
         // SAFETY: the view is contiguous host memory as long as `bytes`.
         unsafe { start.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };

@@ -25,7 +25,7 @@ use crate::backend::Backend;
 use crate::pool::Allocation;
 use crate::{
     Activation, AdamStep, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
-    EpilogueBackward, Indices, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+    EpilogueBackward, Indices, Moment, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
 };
 
 pub(crate) struct Cuda {
@@ -120,7 +120,7 @@ impl Backend for Cuda {
         lock(&self.uploader).write(&self.gpu, to, bytes)
     }
 
-    fn read(&self, from: View, bytes: &mut [u8]) -> Result<()> {
+    fn read(&self, from: View, bytes: &mut [u8], _: Option<Moment>) -> Result<()> {
         memory::read(&self.gpu, from, bytes)
     }
 

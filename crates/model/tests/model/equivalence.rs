@@ -41,6 +41,7 @@ pub fn gradients(
     for part in parts {
         loss += model
             .add_gradients(part, noise, SETTINGS, &mut gradients)
+            .and_then(|losses| losses.sum())
             .unwrap();
         noise = noise.after(part, model.blueprint());
     }
