@@ -4,7 +4,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 data=$(cd "${1:-$root/../shared/data}" && pwd)
 tatoeba=$data/bitext/tatoeba
 if [[ -z ${BLOCKS:-} ]]; then
-  cargo build --release --locked --manifest-path "$root/Cargo.toml"
+  cargo build --release --locked --features "${features:-}" --manifest-path "$root/Cargo.toml"
   BLOCKS=${CARGO_TARGET_DIR:-$root/target}/release/blocks
 fi
 

@@ -23,8 +23,9 @@ build_emulator() {
     -I "$kernels/emulator" -c "$kernels/emulator/kernels.cpp" -o "$emulator/kernels.o"
   # Fibers change stacks behind the back of control-flow protection.
   g++ "${flags[@]}" -O3 -fcf-protection=none -shared -pthread -Wl,-z,nodelete \
-    "$kernels"/emulator/{threads,driver,cublas}.cpp "$emulator/kernels.o" -lubsan -o "$library.new"
-  ln -sf libcuda.so "$emulator/libcublas.so"
+    "$kernels"/emulator/{threads,driver,graph,cublas,nccl}.cpp "$emulator/kernels.o" -lubsan -o "$library.new"
+  ln -sf libcuda.so "$emulator/libcublasLt.so"
+  ln -sf libcuda.so "$emulator/libnccl.so.2"
   mv "$library.new" "$library"
 }
 

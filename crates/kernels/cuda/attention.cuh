@@ -1,14 +1,13 @@
-// Attention over ragged sentences. The grid's x names a head of a sentence, and its y a tile of
-// that sentence's rows. Weights exist one square at a time, and never in global memory.
+// Attention over ragged sentences. A warp takes a head of a sentence, and the grid's y names a tile
+// of that sentence's rows. Weights exist one square at a time, and only in registers.
 #pragma once
 
 #include "distance_bias.cuh"
 #include "dropout.cuh"
-#include "tiles.cuh"
 
 template <class T> struct AttentionInput {
     Matrix<T> queries, keys, values;
-    const uint32_t *query_offsets, *key_offsets;
+    Indices query_offsets, key_offsets;
     Dropout dropout;
     int heads;
     // From one row of weights' first dropout unit to the next's.
@@ -26,24 +25,27 @@ struct alignas(8) RowSummary {
     DEVICE float weight(float score) const { return __expf(score - log_total); }
 };
 
-// This block's head of one sentence. Queries and keys are counted from the sentence's start.
+// This warp's head of one sentence. Queries and keys are counted from the sentence's start. The
+// rows after the last sentence count as one more, which sees nothing, and so gets zeros.
 template <class T, int WIDTH, class Bias> struct Head {
-    using Tiling = Tiles<WIDTH>;
-    using Tile = typename Tiling::Tile;
-    using Scores = typename Tiling::Scores;
+    using Tiled = Tile<T, WIDTH>;
 
-    AttentionInput<T> input;
-    Bias bias;
-    int number, width, first_query, queries, first_key, keys;
+    const AttentionInput<T> &input;
+    const Bias &bias;
+    int number, width, first_query = 0, queries = 0, first_key = 0, keys = 0;
+    bool is_filler;
 
     DEVICE Head(const AttentionInput<T> &given, const Bias &added) : input(given), bias(added) {
-        const int sentence = blockIdx.x / input.heads;
-        number = blockIdx.x % input.heads;
+        const int warp = blockIdx.x * ATTENTION_WARPS + threadIdx.x / WARP;
+        const int sentence = warp / input.heads, sentences = input.query_offsets.cols - 1;
+        number = warp % input.heads;
         width = input.queries.cols / input.heads;
+        is_filler = sentence == sentences;
+        if (sentence > sentences) return;
         first_query = input.query_offsets[sentence];
-        queries = input.query_offsets[sentence + 1] - first_query;
         first_key = input.key_offsets[sentence];
-        keys = input.key_offsets[sentence + 1] - first_key;
+        queries = (is_filler ? input.queries.rows : input.query_offsets[sentence + 1]) - first_query;
+        keys = (is_filler ? input.keys.rows : input.key_offsets[sentence + 1]) - first_key;
     }
 
     DEVICE Matrix<T> of_queries(Matrix<T> x) const {
@@ -54,13 +56,8 @@ template <class T, int WIDTH, class Bias> struct Head {
         return x.window(first_key, keys, number * width, width);
     }
 
-    DEVICE void load_queries(Tile &query_tile, Tile &upstream_tile, Matrix<T> upstream, int first) const {
-        Tiling::load(query_tile, of_queries(input.queries), upstream_tile, of_queries(upstream), first);
-    }
-
-    DEVICE void load_keys(Tile &key_tile, Tile &value_tile, int first) const {
-        Tiling::load(key_tile, of_keys(input.keys), value_tile, of_keys(input.values), first);
-    }
+    DEVICE Tiled query_tile(Matrix<T> x, int first) const { return Tiled::of(of_queries(x), first); }
+    DEVICE Tiled key_tile(Matrix<T> x, int first) const { return Tiled::of(of_keys(x), first); }
 
     // Numbers the rows of weights of the whole batch.
     DEVICE uint32_t weight_row(int query) const {
@@ -78,58 +75,52 @@ template <class T, int WIDTH, class Bias> struct Head {
 
     // How many keys the tile of queries from `start` sees.
     DEVICE int keys_seen(int start) const {
-        return input.causal && start + Tiling::SIZE < keys ? start + Tiling::SIZE : keys;
+        return is_filler ? 0 : input.causal && start + TILE < keys ? start + TILE : keys;
     }
 
     // Of the queries from `start` and the keys from `from`.
-    DEVICE Scores scores(const Tile &query_tile, int start, const Tile &key_tile, int from) const {
-        Scores found = Tiling::dots(query_tile, key_tile, keys - from);
-        EACH(i, Tiling::ROWS) EACH(j, Tiling::COLS) {
-            found.rows[i][j] = score(found.rows[i][j], start + Tiling::row(i), from + Tiling::col(j));
+    DEVICE Scores scores(const Tiled &asking, int start, const Tiled &seen, int from) const {
+        Scores found = asking.dots(seen);
+        EACH(i, Scores::ROWS) EACH(j, Scores::COLS) {
+            found.rows[i][j] = score(found.rows[i][j], start + Scores::row(i), from + Scores::col(j));
         }
         return found;
     }
 
     DEVICE void drop(Scores &weights, int start, int from) const {
-        EACH(i, Tiling::ROWS) EACH(j, Tiling::COLS) {
-            weights.rows[i][j] *= dropout_factor(start + Tiling::row(i), from + Tiling::col(j));
+        if (input.dropout.threshold == 0) return;
+        EACH(i, Scores::ROWS) EACH(j, Scores::COLS) {
+            weights.rows[i][j] *= dropout_factor(start + Scores::row(i), from + Scores::col(j));
         }
     }
 
     template <class Visit> static DEVICE void for_own_tiles(int rows, Visit visit) {
-        for (int start = blockIdx.y * Tiling::SIZE; start < rows; start += gridDim.y * Tiling::SIZE) {
-            visit(start, Tiling::warp_has_rows(rows - start));
-        }
+        for (int start = blockIdx.y * TILE; start < rows; start += gridDim.y * TILE) visit(start);
     }
 };
 
 template <class T, int WIDTH> struct Attention {
-    using Tiling = Tiles<WIDTH>;
-    static constexpr int THREADS = Tiling::THREADS, ROWS = Tiling::ROWS;
+    static constexpr int THREADS = ATTENTION_WARPS * WARP;
     AttentionInput<T> input;
     Matrix<T> out;
 
     template <class Bias = NoBias> DEVICE void run(const Bias &bias = {}) const {
-        __shared__ typename Tiling::Tile queries, keys, values;
-        __shared__ typename Tiling::Square square;
         const Head<T, WIDTH, Bias> head(input, bias);
-        head.for_own_tiles(head.queries, [&](int start, bool has_rows) {
-            Tiling::load(queries, head.of_queries(input.queries), start);
-            Softmax softmax[ROWS];
-            typename Tiling::Sums sums = {};
-            for (int from = 0; from < head.keys_seen(start); from += Tiling::SIZE) {
-                head.load_keys(keys, values, from);
-                if (has_rows) {
-                    auto weights = head.scores(queries, start, keys, from);
-                    EACH(i, ROWS) sums.scale_row(i, softmax[i].template absorb<TEAM>(weights.rows[i]));
-                    head.drop(weights, start, from);
-                    Tiling::add_product(sums, weights, values, head.keys - from, square);
-                }
+        head.for_own_tiles(head.queries, [&](int start) {
+            const auto queries = head.query_tile(input.queries, start);
+            Softmax softmax[Scores::ROWS];
+            Sums<T, WIDTH> sums = {};
+            for (int from = 0; from < head.keys_seen(start); from += TILE) {
+                const auto keys = head.key_tile(input.keys, from), values = head.key_tile(input.values, from);
+                auto weights = head.scores(queries, start, keys, from);
+                EACH(i, Scores::ROWS) sums.scale_row(i, softmax[i].template absorb<TEAM>(weights.rows[i]));
+                head.drop(weights, start, from);
+                sums.add_product(weights, values);
             }
-            if (has_rows) {
-                EACH(i, ROWS) sums.scale_row(i, 1 / warp_reduce<Sum, TEAM>(softmax[i].total));
-                Tiling::store(head.of_queries(out), start, sums);
+            if (!head.is_filler) EACH(i, Scores::ROWS) {
+                sums.scale_row(i, 1 / warp_reduce<Sum, TEAM>(softmax[i].total));
             }
+            sums.store(head.of_queries(out), start);
         });
     }
 };
@@ -137,42 +128,40 @@ template <class T, int WIDTH> struct Attention {
 // The first half of the backward pass: one sweep over the keys summarises each row of weights, and
 // a second gives the gradients of the queries and of the bias.
 template <class T, int WIDTH> struct QueryGradients {
-    using Tiling = Tiles<WIDTH>;
-    static constexpr int THREADS = Tiling::THREADS, ROWS = Tiling::ROWS, COLS = Tiling::COLS;
+    static constexpr int THREADS = ATTENTION_WARPS * WARP, ROWS = Scores::ROWS, COLS = Scores::COLS;
     AttentionInput<T> input;
     Matrix<T> upstream, of_queries;
-    RowSummary *summaries;
+    Matrix<RowSummary> summaries;
 
     template <class Bias = NoBias> DEVICE void run(const Bias &bias = {}) const {
-        __shared__ typename Tiling::Tile queries, of_output, keys, values;
-        __shared__ typename Tiling::Square square;
         const Head<T, WIDTH, Bias> head(input, bias);
-        head.for_own_tiles(head.queries, [&](int start, bool has_rows) {
-            head.load_queries(queries, of_output, upstream, start);
+        head.for_own_tiles(head.queries, [&](int start) {
+            const auto queries = head.query_tile(input.queries, start);
+            const auto of_output = head.query_tile(upstream, start);
             const int seen = head.keys_seen(start);
-            typename Tiling::Scores scores = {}, slopes = {};
+            Tile<T, WIDTH> keys = {};
+            Scores scores = {}, slopes = {};
             const auto visit = [&](int from) {
-                head.load_keys(keys, values, from);
-                if (has_rows) {
-                    scores = head.scores(queries, start, keys, from);
-                    slopes = Tiling::dots(of_output, values, head.keys - from);
-                    head.drop(slopes, start, from);
-                }
+                keys = head.key_tile(input.keys, from);
+                const auto values = head.key_tile(input.values, from);
+                scores = head.scores(queries, start, keys, from);
+                slopes = of_output.dots(values);
+                head.drop(slopes, start, from);
             };
 
             Softmax softmax[ROWS];
             RowSummary rows[ROWS] = {};
             // Backwards, to end on the tile that the second sweep starts with: often the only one.
-            for (int from = (seen - 1) / Tiling::SIZE * Tiling::SIZE; from >= 0; from -= Tiling::SIZE) {
+            for (int from = (seen + TILE - 1) / TILE * TILE - TILE; from >= 0; from -= TILE) {
                 visit(from);
-                if (has_rows) EACH(i, ROWS) {
+                EACH(i, ROWS) {
                     auto weights = scores.rows[i];
                     rows[i].mean_slope *= softmax[i].template absorb<TEAM>(weights);
                     EACH(j, COLS) rows[i].mean_slope += weights[j] * slopes.rows[i][j];
                 }
             }
-            if (has_rows) EACH(i, ROWS) {
-                const int query = start + Tiling::row(i);
+            EACH(i, ROWS) {
+                const int query = start + Scores::row(i);
                 const float total = warp_reduce<Sum, TEAM>(softmax[i].total);
                 const float slope = warp_reduce<Sum, TEAM>(rows[i].mean_slope);
                 if (query < head.queries) {
@@ -181,66 +170,58 @@ template <class T, int WIDTH> struct QueryGradients {
                 }
             }
 
-            typename Tiling::Sums sums = {};
+            Sums<T, WIDTH> sums = {};
             auto to_bias = bias.gradient(head.number, input.scale);
-            for (int from = 0; from < seen; from += Tiling::SIZE) {
+            for (int from = 0; from < seen; from += TILE) {
                 if (from > 0) visit(from);
-                if (has_rows) {
-                    EACH(i, ROWS) EACH(j, COLS) {
-                        slopes.rows[i][j] -= rows[i].mean_slope;
-                        slopes.rows[i][j] *= rows[i].weight(scores.rows[i][j]) * input.scale;
-                    }
-                    Tiling::add_product(sums, slopes, keys, head.keys - from, square);
+                EACH(i, ROWS) EACH(j, COLS) {
+                    slopes.rows[i][j] -= rows[i].mean_slope;
+                    slopes.rows[i][j] *= rows[i].weight(scores.rows[i][j]) * input.scale;
                 }
-                // The product has left the slopes in `square`.
-                to_bias.add(square, head.queries - start, from - start);
+                sums.add_product(slopes, keys);
+                to_bias.add(slopes, from - start);
             }
             to_bias.flush();
-            Tiling::store(head.of_queries(of_queries), start, sums);
+            sums.store(head.of_queries(of_queries), start);
         });
     }
 };
 
-// The second half. A block owns keys and visits queries, so no two blocks add to one gradient.
+// The second half. A warp owns keys and visits queries, so no two add to one gradient.
 template <class T, int WIDTH> struct KeyGradients {
-    using Tiling = Tiles<WIDTH>;
-    static constexpr int THREADS = Tiling::THREADS;
+    static constexpr int THREADS = ATTENTION_WARPS * WARP;
     AttentionInput<T> input;
     Matrix<T> upstream, of_keys, of_values;
-    const RowSummary *summaries;
+    Matrix<RowSummary> summaries;
 
     template <class Bias = NoBias> DEVICE void run(const Bias &bias = {}) const {
-        __shared__ typename Tiling::Tile keys, values, queries, of_output;
-        __shared__ typename Tiling::Square square;
         const Head<T, WIDTH, Bias> head(input, bias);
-        head.for_own_tiles(head.keys, [&](int start, bool has_rows) {
-            head.load_keys(keys, values, start);
-            typename Tiling::Sums to_keys = {}, to_values = {};
-            for (int from = input.causal ? start : 0; from < head.queries; from += Tiling::SIZE) {
-                head.load_queries(queries, of_output, upstream, from);
-                if (has_rows) {
-                    const int count = head.queries - from;
-                    auto weights = Tiling::dots(keys, queries, count);
-                    auto slopes = Tiling::dots(values, of_output, count);
-                    EACH(j, Tiling::COLS) {
-                        const int query = from + Tiling::col(j);
-                        RowSummary row = {};
-                        if (query < head.queries) row = summaries[head.weight_row(query)];
-                        EACH(i, Tiling::ROWS) {
-                            const int key = start + Tiling::row(i);
-                            const float weight = row.weight(head.score(weights.rows[i][j], query, key));
-                            const float factor = head.dropout_factor(query, key);
-                            weights.rows[i][j] = weight * factor;
-                            slopes.rows[i][j] = slopes.rows[i][j] * factor - row.mean_slope;
-                            slopes.rows[i][j] *= weight * input.scale;
-                        }
-                    }
-                    Tiling::add_product(to_values, weights, of_output, count, square);
-                    Tiling::add_product(to_keys, slopes, queries, count, square);
+        head.for_own_tiles(head.keys, [&](int start) {
+            const auto keys = head.key_tile(input.keys, start), values = head.key_tile(input.values, start);
+            const int asking = head.is_filler ? 0 : head.queries;
+            Sums<T, WIDTH> to_keys = {}, to_values = {};
+            for (int from = input.causal ? start : 0; from < asking; from += TILE) {
+                const auto queries = head.query_tile(input.queries, from);
+                const auto of_output = head.query_tile(upstream, from);
+                RowSummary rows[Scores::COLS] = {};
+                EACH(j, Scores::COLS) {
+                    const int query = from + Scores::col(j);
+                    if (query < asking) rows[j] = summaries[head.weight_row(query)];
                 }
+                Scores weights = keys.dots(queries), slopes = values.dots(of_output);
+                EACH(i, Scores::ROWS) EACH(j, Scores::COLS) {
+                    const int key = start + Scores::row(i), query = from + Scores::col(j);
+                    const float weight = rows[j].weight(head.score(weights.rows[i][j], query, key));
+                    const float factor = head.dropout_factor(query, key);
+                    weights.rows[i][j] = weight * factor;
+                    slopes.rows[i][j] = slopes.rows[i][j] * factor - rows[j].mean_slope;
+                    slopes.rows[i][j] *= weight * input.scale;
+                }
+                to_values.add_product(weights, of_output);
+                to_keys.add_product(slopes, queries);
             }
-            Tiling::store(head.of_keys(of_keys), start, to_keys);
-            Tiling::store(head.of_keys(of_values), start, to_values);
+            to_keys.store(head.of_keys(of_keys), start);
+            to_values.store(head.of_keys(of_values), start);
         });
     }
 };

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "distance_bias.cuh"
-#include "tiles.cuh"
 
 template <class T, int WIDTH> struct CachedAttention {
-    static constexpr int THREADS = BLOCK, SHARE = WIDTH / TEAM;
+    static constexpr int THREADS = BLOCK, TEAM = 8, SHARE = (WIDTH ? WIDTH : WIDEST_HEAD) / TEAM;
+    static constexpr bool WHOLE = WIDTH > 0 && SHARE <= PACK;
     Matrix<T> out, queries, keys, values;
-    const uint32_t *lists, *cache_rows;
+    Indices lists, cache_rows;
     int heads;
     float scale;
 
@@ -19,15 +19,15 @@ template <class T, int WIDTH> struct CachedAttention {
         const int width = out.cols / heads;
         const auto head = [&](Matrix<T> x) { return x.window(0, x.rows, warp % heads * width, width); };
 
-        const auto query = head(queries).template load<SHARE>(row, col);
+        const auto query = head(queries).template load<SHARE, WHOLE>(row, col);
         Softmax softmax;
         Pack<SHARE> sums = {};
         for (uint32_t at = lists[row], end = lists[row + 1]; at < end; at += WARP / TEAM) {
             // A team past the list's end must still shuffle. It reads zeros from past the cache's.
             const bool listed = at + team < end;
             const int seen = listed ? cache_rows[at + team] : keys.rows;
-            const auto key = head(keys).template load<SHARE>(seen, col);
-            const auto value = head(values).template load<SHARE>(seen, col);
+            const auto key = head(keys).template load<SHARE, WHOLE>(seen, col);
+            const auto value = head(values).template load<SHARE, WHOLE>(seen, col);
             float dot = 0;
             EACH(i, SHARE) dot += query[i] * key[i];
             dot = warp_reduce<Sum, TEAM>(dot);
@@ -39,6 +39,6 @@ template <class T, int WIDTH> struct CachedAttention {
         const float shrink = softmax.raise_to(warp_reduce<Max, WARP, TEAM>(softmax.peak));
         const float factor = shrink / warp_reduce<Sum, WARP, TEAM>(softmax.total);
         EACH(i, SHARE) sums[i] = warp_reduce<Sum, WARP, TEAM>(sums[i] * factor);
-        if (team == 0) head(out).store(row, col, sums);
+        if (team == 0) head(out).template store<WHOLE>(row, col, sums);
     }
 };

@@ -4,6 +4,8 @@
 
 #include "tiles.cuh"
 
+constexpr int ATTENTION_WARPS = 4;
+
 struct NoBias {
     DEVICE float added_to(float score, int, int) const { return score; }
 
@@ -19,7 +21,7 @@ struct DistanceBias {
     // `[buckets, heads]`. Only the kernel that adds to the gradient is given it.
     Matrix<f32> table, of_table;
     // One for each distance from `-reach` to `reach`.
-    const uint32_t *buckets;
+    Indices buckets;
     int reach;
 
     DEVICE int bucket(int distance) const {
@@ -30,7 +32,7 @@ struct DistanceBias {
         return score + *table.address(bucket(distance), head);
     }
 
-    // A thread's part of one head's gradient: one diagonal of each square. Far from the query, many
+    // A lane's part of one head's gradient: one diagonal of each square. Far from the query, many
     // squares in a row fall into one bucket, and take one atomic between them.
     struct Gradient {
         const DistanceBias &bias;
@@ -40,18 +42,19 @@ struct DistanceBias {
         int bucket = 0;
         float sum = 0;
 
-        // `distance` is that of the square's first element. The whole block must call it.
-        template <int SIZE, int QUADS>
-        DEVICE void add(const Pack<QUAD> (&square)[SIZE][QUADS], int rows, int distance) {
-            __syncthreads();
-            const int diagonal = int(threadIdx.x) - (SIZE - 1);
-            if (diagonal >= SIZE) return;
-            const int next = bias.bucket(distance + diagonal);
+        // `distance` is that of the square's first element. The whole warp must call it.
+        DEVICE void add(const Scores &slopes, int distance) {
+            __shared__ float squares[ATTENTION_WARPS][TILE][TILE];
+            auto &square = squares[threadIdx.x / WARP];
+            __syncwarp();
+            EACH(i, Scores::ROWS) EACH(j, Scores::COLS) square[Scores::row(i)][Scores::col(j)] = slopes.rows[i][j];
+            __syncwarp();
+            const int diagonal = int(threadIdx.x % WARP) - (TILE - 1), next = bias.bucket(distance + diagonal);
             if (next != bucket) flush();
             bucket = next;
-            for (int row = 0; row < SIZE && row < rows; ++row) {
+            EACH(row, TILE) {
                 const int col = row + diagonal;
-                if (col >= 0 && col < SIZE) sum += square[row][col / QUAD][col % QUAD];
+                if (col >= 0 && col < TILE) sum += square[row][col];
             }
         }
 

@@ -18,6 +18,10 @@
     BIASED_OR_NOT(X, key_gradients, KeyGradients, T, WIDTH)                                        \
     BIASED_OR_NOT(X, cached_attention, CachedAttention, T, WIDTH)
 
+#define NORM_KERNELS(X, T, PACKS)                                                                  \
+    X(norm_##PACKS##_##T, Norm<T, PACKS>)                                                          \
+    X(norm_backward_##PACKS##_##T, NormBackward<T, PACKS>)
+
 #define TYPED_KERNELS(X, T)                                                                        \
     X(blend_f32_##T, Blend<T, f32>)                                                                \
     X(blend_bf16_##T, Blend<T, bf16>)                                                              \
@@ -27,9 +31,12 @@
     X(epilogue_backward_##T, EpilogueBackward<T>)                                                  \
     X(activate_##T, Activate<T>)                                                                   \
     X(activate_backward_##T, ActivateBackward<T>)                                                  \
-    X(norm_##T, Norm<T>)                                                                           \
-    X(norm_backward_##T, NormBackward<T>)                                                          \
     X(cross_entropy_##T, CrossEntropy<T>)                                                          \
+    NORM_KERNELS(X, T, 0)                                                                          \
+    NORM_KERNELS(X, T, 1)                                                                          \
+    NORM_KERNELS(X, T, 2)                                                                          \
+    NORM_KERNELS(X, T, 4)                                                                          \
+    ATTENTION_KERNELS(X, T, 0)                                                                     \
     ATTENTION_KERNELS(X, T, 32)                                                                    \
     ATTENTION_KERNELS(X, T, 64)                                                                    \
     ATTENTION_KERNELS(X, T, 128)
@@ -39,12 +46,20 @@
     TYPED_KERNELS(X, bf16)                                                                         \
     X(top_k_f32, TopK)                                                                             \
     X(sum_squares_f32, SumSquares)                                                                 \
-    X(rescale_norm_f32, RescaleNorm)                                                               \
+    X(norm_factor_f32, NormFactor)                                                                 \
+    X(nesterov_f32, Nesterov)                                                                      \
+    X(fetch_u32, Fetch)                                                                            \
     X(adam_f32, Adam)
+
+// How many blocks a multiprocessor must have registers for. Zero leaves it to the compiler.
+template <class Kernel> constexpr int RESIDENT = 0;
+template <> constexpr int RESIDENT<Attention<bf16, 64>> = 4;
+template <> constexpr int RESIDENT<KeyGradients<bf16, 64>> = 3;
+template <> constexpr int RESIDENT<Norm<bf16, 2>> = 4;
 
 #define ENTRY_POINT(name, ...)                                                                     \
     using name##_kernel = __VA_ARGS__;                                                             \
-    extern "C" __global__ void __launch_bounds__(name##_kernel::THREADS)                           \
+    extern "C" __global__ void __launch_bounds__(name##_kernel::THREADS, RESIDENT<name##_kernel>)  \
         name(const name##_kernel kernel) {                                                         \
         kernel.run();                                                                              \
     }

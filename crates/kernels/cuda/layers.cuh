@@ -8,7 +8,7 @@ template <class T> struct Embed {
     static constexpr int THREADS = BLOCK;
     Matrix<T> out;
     Matrix<f32> table;
-    const uint32_t *ids;
+    Indices ids;
     float keep, scale;
 
     DEVICE void run() const {
@@ -22,7 +22,7 @@ template <class T> struct EmbedBackward {
     static constexpr int THREADS = BLOCK;
     Matrix<f32> table;
     Matrix<T> upstream;
-    const uint32_t *ids;
+    Indices ids;
     float scale;
 
     // One element a thread, so that a warp's atomics fall in one cache line.

@@ -54,6 +54,14 @@ template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16
         else return __uint_as_float(at[i]);
     }
 
+    // Drops the first element, and appends one that `T` holds exactly.
+    DEVICE void shift(float last) {
+        EACH(i, COUNT) {
+            const uint32_t next = i + 1 < COUNT ? at[(i + 1) % COUNT] : __float_as_uint(last) >> 16 * HALVES;
+            at[i] = HALVES ? at[i] >> 16 | next << 16 : next;
+        }
+    }
+
     // nvcc splits some plain assignments into single words; `__stwb` is an ordinary, whole store.
     DEVICE void store(T *to) const {
         if constexpr (COUNT == 2) __stwb(reinterpret_cast<uint2 *>(to), uint2{at[0], at[1]});
@@ -80,6 +88,9 @@ template <class T> struct Matrix {
     DEVICE bool has(int row, int col) const { return row < rows && col >= 0 && col < cols; }
     DEVICE T *address(int row, int col) const { return data + int64_t(row) * stride + col; }
 
+    // Of a matrix with one row.
+    DEVICE T &operator[](uint32_t col) const { return data[col]; }
+
     DEVICE Matrix window(int row, int row_count, int col, int col_count) const {
         return {address(row, col), row_count, col_count, stride};
     }
@@ -89,7 +100,9 @@ template <class T> struct Matrix {
         return -int(uintptr_t(address(row, 0)) % 16 / sizeof(T));
     }
 
-    template <int N> DEVICE bool is_vector(int row, int col) const {
+    // With `WHOLE`, the host has seen that every pack is aligned, and none crosses the edge.
+    template <int N, bool WHOLE> DEVICE bool is_vector(int row, int col) const {
+        if constexpr (WHOLE) return row < rows && col < cols;
         const bool aligned = uintptr_t(address(row, col)) % alignof(Words<T, N>) == 0;
         return has(row, col) && col + N <= cols && aligned;
     }
@@ -98,20 +111,29 @@ template <class T> struct Matrix {
         return has(row, col) ? widen(*address(row, col)) : fill;
     }
 
-    // `fill` is rounded to `T`.
-    template <int N = PACK> DEVICE Words<T, N> load(int row, int col, float fill = 0) const {
-        if (is_vector<N>(row, col)) return *reinterpret_cast<const Words<T, N> *>(address(row, col));
-        Pack<N> pack;
-        EACH(i, N) pack[i] = fill;
-        if (row < rows) EACH(i, N) pack[i] = get(row, col + i, fill);
-        return Words<T, N>::of(pack);
+    // `fill` is rounded to `T`. Unrolled, the loops for edges would take half of a kernel's registers.
+    template <int N = PACK, bool WHOLE = false> DEVICE Words<T, N> load(int row, int col, float fill = 0) const {
+        Pack<N> fills;
+        EACH(i, N) fills[i] = fill;
+        auto words = Words<T, N>::of(fills);
+        if (is_vector<N, WHOLE>(row, col)) {
+            words = *reinterpret_cast<const Words<T, N> *>(address(row, col));
+        } else if (!WHOLE && row < rows && col < cols) {
+#pragma unroll 1
+            for (int at = col; at < col + N; ++at) words.shift(get(row, at, fill));
+        }
+        return words;
     }
 
-    template <int N> DEVICE void store(int row, int col, const Pack<N> &pack) const {
-        if (is_vector<N>(row, col)) {
-            Words<T, N>::of(pack).store(address(row, col));
-        } else if (row < rows) {
-            EACH(i, N) if (has(row, col + i)) narrow(*address(row, col + i), pack[i]);
+    template <bool WHOLE = false, int N> DEVICE void store(int row, int col, const Pack<N> &pack) const {
+        auto words = Words<T, N>::of(pack);
+        if (is_vector<N, WHOLE>(row, col)) {
+            words.store(address(row, col));
+        } else if (!WHOLE && row < rows && col < cols) {
+#pragma unroll 1
+            for (int at = col; at < col + N; ++at, words.shift(0)) {
+                if (has(row, at)) narrow(*address(row, at), words[0]);
+            }
         }
     }
 
@@ -133,3 +155,5 @@ template <class T> struct Matrix {
         }
     }
 };
+
+using Indices = Matrix<uint32_t>;

@@ -1,11 +1,31 @@
-// Layer and RMS norms, a warp a row. Every pass over a row after the first finds it in L1.
+// Layer and RMS norms, a warp a row.
 #pragma once
 
 #include "reduce.cuh"
 
-template <class Visit> DEVICE void for_lane_packs(int cols, Visit visit) {
-    for (int col = threadIdx.x % WARP * PACK; col < cols; col += WARP * PACK) visit(col);
-}
+// A lane's packs of a row, which stay in registers from pass to pass. With `PACKS` zero, a row may
+// have any width and alignment, and each pass loads them again.
+template <class T, int PACKS> struct Row {
+    Matrix<T> x;
+    int number;
+    Words<T, PACK> held[PACKS ? PACKS : 1];
+
+    static DEVICE int start(int p) { return (p * WARP + threadIdx.x % WARP) * PACK; }
+
+    DEVICE Row(Matrix<T> matrix, int row) : x(matrix), number(row) {
+        EACH(p, PACKS) held[p] = x.template load<PACK, true>(row, start(p));
+    }
+
+    DEVICE Words<T, PACK> operator[](int p) const {
+        if constexpr (PACKS > 0) return held[p];
+        else return x.load(number, start(p));
+    }
+
+    template <class Visit> DEVICE void for_packs(Visit visit) const {
+        if constexpr (PACKS > 0) EACH(p, PACKS) visit(p, start(p));
+        else for (int p = 0; start(p) < x.cols; ++p) visit(p, start(p));
+    }
+};
 
 struct Standardizer {
     float mean, factor;
@@ -19,24 +39,24 @@ template <class T> struct NormInput {
     float epsilon;
 
     // The variance has its own pass: a difference of two sums would lose it under a large mean.
-    DEVICE Standardizer standardizer(int row) const {
+    template <class Row> DEVICE Standardizer standardizer(const Row &row) const {
         float mean = 0, squares = 0;
         if (centered) {
-            for_lane_packs(x.cols, [&](int col) {
-                const auto values = x.load(row, col);
+            row.for_packs([&](int p, int) {
+                const auto values = row[p];
                 EACH(i, PACK) mean += values[i];
             });
             mean = warp_reduce<Sum>(mean) / x.cols;
         }
-        for_lane_packs(x.cols, [&](int col) {
-            const auto values = x.load(row, col);
+        row.for_packs([&](int p, int col) {
+            const auto values = row[p];
             EACH(i, PACK) if (col + i < x.cols) squares += (values[i] - mean) * (values[i] - mean);
         });
         return {mean, rsqrtf(warp_reduce<Sum>(squares) / x.cols + epsilon)};
     }
 };
 
-template <class T> struct Norm {
+template <class T, int PACKS> struct Norm {
     static constexpr int THREADS = BLOCK;
     NormInput<T> input;
     Matrix<T> out;
@@ -45,60 +65,61 @@ template <class T> struct Norm {
     DEVICE void run() const {
         const int row = blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP;
         if (row >= out.rows) return;
-        const Standardizer standard = input.standardizer(row);
-        for_lane_packs(out.cols, [&](int col) {
-            const auto gains = input.gain.load(0, col), shifts = shift.load(0, col);
-            auto values = input.x.load(row, col).widened();
+        const Row<T, PACKS> x(input.x, row);
+        const Row<f32, PACKS> gain(input.gain, 0), shifted(shift, 0);
+        const Standardizer standard = input.standardizer(x);
+        x.for_packs([&](int p, int col) {
+            const auto gains = gain[p], shifts = shifted[p];
+            auto values = x[p].widened();
             EACH(i, PACK) values[i] = standard(values[i]) * gains[i] + shifts[i];
-            out.store(row, col, values);
+            out.template store<PACKS != 0>(row, col, values);
         });
     }
 };
 
 // The block is large because it adds to the gradient of each gain and shift once for all its rows.
-template <class T> struct NormBackward {
+template <class T, int PACKS> struct NormBackward {
     static constexpr int THREADS = 2 * BLOCK, ROWS = THREADS / WARP;
     NormInput<T> input;
-    Matrix<T> upstream, of_x;
+    // `earlier` is `of_x`, if that is added to.
+    Matrix<T> upstream, of_x, earlier;
     Matrix<f32> of_gain, of_shift;
-    float keep;
 
     // The scaled upstream, less its mean and its part along the standardised input.
-    DEVICE void write_input_gradient(int row, Standardizer standard) const {
-        const int cols = upstream.cols;
-        const auto scaled_upstream = [&](int col) {
-            const auto gains = input.gain.load(0, col);
-            auto slopes = upstream.load(row, col).widened();
+    DEVICE Standardizer write_input_gradient(int row) const {
+        const Row<T, PACKS> x(input.x, row), above(upstream, row), so_far(earlier, row);
+        const Standardizer standard = input.standardizer(x);
+        const auto scaled_upstream = [&](int p, int col) {
+            const auto gains = input.gain.template load<PACK, PACKS != 0>(0, col);
+            auto slopes = above[p].widened();
             EACH(i, PACK) slopes[i] *= gains[i];
             return slopes;
         };
         float mean = 0, along = 0;
-        for_lane_packs(cols, [&](int col) {
-            const auto values = input.x.load(row, col);
-            const auto slopes = scaled_upstream(col);
+        x.for_packs([&](int p, int col) {
+            const auto values = x[p];
+            const auto slopes = scaled_upstream(p, col);
             EACH(i, PACK) {
                 mean += slopes[i];
                 along += slopes[i] * standard(values[i]);
             }
         });
-        mean = input.centered ? warp_reduce<Sum>(mean) / cols : 0;
-        along = warp_reduce<Sum>(along) / cols;
-        for_lane_packs(cols, [&](int col) {
-            const auto values = input.x.load(row, col);
-            auto slopes = scaled_upstream(col);
-            EACH(i, PACK) slopes[i] -= mean + standard(values[i]) * along;
-            of_x.blend(row, col, keep, slopes, standard.factor);
+        mean = input.centered ? warp_reduce<Sum>(mean) / upstream.cols : 0;
+        along = warp_reduce<Sum>(along) / upstream.cols;
+        x.for_packs([&](int p, int col) {
+            const auto values = x[p], old = so_far[p];
+            auto slopes = scaled_upstream(p, col);
+            EACH(i, PACK) slopes[i] = old[i] + standard.factor * (slopes[i] - mean - standard(values[i]) * along);
+            of_x.template store<PACKS != 0>(row, col, slopes);
         });
+        return standard;
     }
 
     DEVICE void run() const {
         __shared__ Standardizer standards[ROWS];
         const int first = blockIdx.x * ROWS, warp = threadIdx.x / WARP;
-        Standardizer standard = {0, 0};
-        if (first + warp < upstream.rows) {
-            standard = input.standardizer(first + warp);
-            write_input_gradient(first + warp, standard);
-        }
+        const Standardizer standard =
+            first + warp < upstream.rows ? write_input_gradient(first + warp) : Standardizer{0, 0};
         if (!of_gain.is_given() && !of_shift.is_given()) return;
         if (threadIdx.x % WARP == 0) standards[warp] = standard;
         __syncthreads();

@@ -14,12 +14,17 @@ template <class T> struct CrossEntropy {
     static constexpr int THREADS = BLOCK;
     Matrix<f32> losses;
     Matrix<T> logits;
-    const uint32_t *targets;
+    Indices targets;
     float smoothing, gradient_scale;
     int wants_gradient;
 
     DEVICE void run() const {
-        const int row = blockIdx.x, target = targets[row];
+        const int row = blockIdx.x;
+        if (row >= targets.cols) {
+            for_block_packs<PACK>(logits, row, [&](int col) { logits.store(row, col, Pack<PACK>{}); });
+            return;
+        }
+        const int target = targets[row];
         const float on_target = 1 - smoothing, on_each = smoothing / logits.cols;
         // Read before the reductions' barriers, after which another thread overwrites it.
         const float chosen = logits.get(row, target);
@@ -67,7 +72,7 @@ DEVICE float score_of(Rank rank) {
 // Each thread offers its best token. Only the one whose offer is taken looks for another.
 struct TopK {
     static constexpr int THREADS = BLOCK;
-    Matrix<uint32_t> tokens;
+    Indices tokens;
     Matrix<f32> scores, logits, penalty;
 
     DEVICE Rank best_under(int row, Rank bound) const {

@@ -1,121 +1,137 @@
-// The two small matrix products that attention is made of, on tiles in shared memory.
+// The two small matrix products that attention is made of, on tiles in a warp's registers.
 //
-// A block owns one tile of rows and visits others. Of each own-by-visited square, a team of eight
-// lanes holds `ROWS` rows, and each of its lanes every eighth column.
+// A warp owns a tile of 16 rows and visits others. A team of four lanes holds two rows, eight apart.
+// That is the tensor cores' own layout but for the order of a tile's columns, on which no product
+// depends, so packs go from global memory to the tensor cores and back as they are.
 #pragma once
 
 #include "reduce.cuh"
 
-constexpr int TEAM = 8;
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+constexpr bool HAS_TENSOR_CORES = true;
+#else
+constexpr bool HAS_TENSOR_CORES = false;
+#endif
 
-// `WIDTH` is the head's width, rounded up with zeros.
-template <int WIDTH> struct Tiles {
-    // Four tiles must fit the 48 KB of shared memory that every GPU gives a block.
-    static constexpr int THREADS = 128, SIZE = WIDTH <= 64 ? 32 : 16;
-    static constexpr int ROWS = SIZE * TEAM / THREADS, COLS = SIZE / TEAM, QUADS = WIDTH / QUAD / TEAM;
+#ifdef __CUDACC__
+// PTX's m16n8k16 product, added to two values in each of two rows.
+DEVICE void multiply_add(float *upper, float *lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
 
-    // The spare quad puts neighbouring rows in different banks.
-    using Tile = Pack<QUAD>[SIZE][WIDTH / QUAD + 1];
-    using Square = Pack<QUAD>[SIZE][SIZE / QUAD + 1];
+// Of the 8 by 8 matrix of which each lane has two neighbouring values.
+DEVICE uint32_t transposed(uint32_t pair) {
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+    return pair;
+}
+#endif
 
-    // A thread's part of a square.
-    struct Scores {
-        Pack<COLS> rows[ROWS];
-    };
+constexpr int TILE = 16, TEAM = 4, TEAMS = WARP / TEAM;
 
-    // A thread's part of a tile of results.
-    struct Sums {
-        Pack<QUAD> rows[ROWS][QUADS];
+// A lane's part of an own-by-visited square.
+struct Scores {
+    static constexpr int ROWS = 2, COLS = 4;
+    Pack<COLS> rows[ROWS];
 
-        DEVICE void scale_row(int i, float factor) {
-            EACH(q, QUADS) EACH(e, QUAD) rows[i][q][e] *= factor;
+    static DEVICE int row(int i) { return threadIdx.x % WARP / TEAM + i * TEAMS; }
+    static DEVICE int col(int j) { return threadIdx.x % TEAM * 2 + j % 2 + j / 2 * TEAMS; }
+};
+
+// Where a lane's pack number `p` of a row starts.
+DEVICE int pack_start(int p) { return (p * TEAM + threadIdx.x % TEAM) * PACK; }
+
+// A kernel's `WIDTH` is its heads', rounded up with zeros, and they are made of whole packs. Zero
+// stands for any others.
+constexpr int WIDEST_HEAD = 128;
+
+// A lane's part of 16 rows.
+template <class T, int WIDTH> struct Tile {
+    static constexpr int PACKS = (WIDTH ? WIDTH : WIDEST_HEAD) / TEAM / PACK;
+    static constexpr bool ON_TENSOR_CORES = HAS_TENSOR_CORES && sizeof(T) == 2;
+    Words<T, PACK> rows[Scores::ROWS][PACKS];
+
+    static DEVICE Tile of(Matrix<T> x, int first) {
+        Tile tile;
+        EACH(i, Scores::ROWS) EACH(p, PACKS) {
+            tile.rows[i][p] = x.template load<PACK, WIDTH != 0>(first + Scores::row(i), pack_start(p));
         }
-    };
-
-    static DEVICE int row(int i) { return threadIdx.x / TEAM * ROWS + i; }
-    static DEVICE int col(int j) { return threadIdx.x % TEAM + j * TEAM; }
-
-    // Whether any of this warp's rows is among the first `count`.
-    static DEVICE bool warp_has_rows(int count) {
-        return int(threadIdx.x / WARP) * (WARP / TEAM) * ROWS < count;
+        return tile;
     }
 
-    // A thread's part of the rows from `first`, on its way to a tile.
-    template <class T> struct Fetched {
-        static constexpr int IN_ROW = WIDTH / PACK, TURNS = SIZE * IN_ROW / THREADS;
-        Words<T, PACK> packs[TURNS];
+    // What this lane's counterpart in `team` holds.
+    DEVICE float from_team(int team, int i, int p, int e) const {
+        return __shfl_sync(0xffffffffu, rows[i][p][e], team * TEAM + threadIdx.x % TEAM);
+    }
 
-        static DEVICE int line(int turn) { return (turn * THREADS + threadIdx.x) / IN_ROW; }
-        static DEVICE int start() { return threadIdx.x % IN_ROW * PACK; }
-
-        DEVICE Fetched(Matrix<T> x, int first) {
-            EACH(turn, TURNS) packs[turn] = x.load(first + line(turn), start());
-        }
-
-        DEVICE void put(Tile &tile) const {
-            EACH(turn, TURNS) EACH(q, PACK / QUAD) {
-                Pack<QUAD> quad;
-                EACH(e, QUAD) quad[e] = packs[turn][q * QUAD + e];
-                tile[line(turn)][start() / QUAD + q] = quad;
+    // `this * visited^T`
+    DEVICE Scores dots(const Tile &visited) const {
+        Scores found = {};
+        if constexpr (ON_TENSOR_CORES) {
+            EACH(p, PACKS) EACH(k, 2) EACH(half, 2) {
+                const uint32_t *upper = rows[0][p].at + 2 * k, *lower = rows[1][p].at + 2 * k;
+                const uint32_t *right = visited.rows[half][p].at + 2 * k;
+                multiply_add(found.rows[0].at + 2 * half, found.rows[1].at + 2 * half,
+                             {upper[0], lower[0], upper[1], lower[1]}, right[0], right[1]);
+            }
+        } else {
+#pragma unroll 1
+            for (int team = 0; team < TEAMS; ++team) EACH(half, 2) {
+                float sums[Scores::ROWS] = {};
+                EACH(p, PACKS) EACH(e, PACK) {
+                    const float right = visited.from_team(team, half, p, e);
+                    EACH(i, Scores::ROWS) sums[i] += rows[i][p][e] * right;
+                }
+                EACH(i, Scores::ROWS) {
+                    const float dot = warp_reduce<Sum, TEAM>(sums[i]);
+                    EACH(j, 2) if (Scores::col(j) == team) found.rows[i][2 * half + j] = dot;
+                }
             }
         }
-    };
+        return found;
+    }
+};
 
-    // Calls `put` when no warp reads the old tiles, and returns when all can read the new ones.
-    template <class Put> static DEVICE void replace(Put put) {
-        __syncthreads();
-        put();
-        __syncthreads();
+// A lane's part of a tile of results.
+template <class T, int WIDTH> struct Sums {
+    static constexpr int PACKS = Tile<T, WIDTH>::PACKS;
+    Pack<PACK> rows[Scores::ROWS][PACKS];
+
+    DEVICE void scale_row(int i, float factor) {
+        EACH(p, PACKS) EACH(e, PACK) rows[i][p][e] *= factor;
     }
 
-    // The whole block must call either `load`.
-    template <class T> static DEVICE void load(Tile &tile, Matrix<T> x, int first) {
-        const Fetched<T> fetched(x, first);
-        replace([&] { fetched.put(tile); });
-    }
-
-    template <class T>
-    static DEVICE void load(Tile &tile, Matrix<T> x, Tile &other_tile, Matrix<T> other, int first) {
-        const Fetched<T> fetched(x, first), other_fetched(other, first);
-        replace([&] {
-            fetched.put(tile);
-            other_fetched.put(other_tile);
-        });
-    }
-
-    template <class T> static DEVICE void store(Matrix<T> x, int first, const Sums &sums) {
-        EACH(i, ROWS) EACH(q, QUADS) x.store(first + row(i), col(q) * QUAD, sums.rows[i][q]);
-    }
-
-    // `own * visited^T`, for at least the first `count` visited rows.
-    static DEVICE Scores dots(const Tile &own, const Tile &visited, int count) {
-        Scores scores = {};
-#pragma unroll 4
-        for (int q = 0; q < WIDTH / QUAD; ++q) {
-            Pack<QUAD> left[ROWS];
-            EACH(i, ROWS) left[i] = own[row(i)][q];
-            EACH(j, COLS) if (j * TEAM < count) {
-                const Pack<QUAD> right = visited[col(j)][q];
-                EACH(i, ROWS) EACH(e, QUAD) scores.rows[i][j] += left[i][e] * right[e];
+    // `this += weights * visited`
+    DEVICE void add_product(const Scores &weights, const Tile<T, WIDTH> &visited) {
+        if constexpr (Tile<T, WIDTH>::ON_TENSOR_CORES) {
+            const auto upper = Words<T, 4>::of(weights.rows[0]), lower = Words<T, 4>::of(weights.rows[1]);
+            EACH(p, PACKS) EACH(k, PACK / 2) {
+                const uint32_t early = transposed(visited.rows[0][p].at[k]);
+                const uint32_t late = transposed(visited.rows[1][p].at[k]);
+                multiply_add(rows[0][p].at + 2 * k, rows[1][p].at + 2 * k,
+                             {upper.at[0], lower.at[0], upper.at[1], lower.at[1]}, early, late);
+            }
+        } else {
+#pragma unroll 1
+            for (int team = 0; team < TEAMS; ++team) EACH(half, 2) {
+                float left[Scores::ROWS];
+                EACH(i, Scores::ROWS) {
+                    const float held = team % 2 ? weights.rows[i][2 * half + 1] : weights.rows[i][2 * half];
+                    left[i] = __shfl_sync(0xffffffffu, held, team / 2, TEAM);
+                }
+                EACH(p, PACKS) EACH(e, PACK) {
+                    const float right = visited.from_team(team, half, p, e);
+                    EACH(i, Scores::ROWS) rows[i][p][e] += left[i] * right;
+                }
             }
         }
-        return scores;
     }
 
-    // `sums += weights * visited`, where weights past column `count` are zero. A warp uses only its
-    // own rows of `square`, to pass weights among its lanes.
-    static DEVICE void add_product(Sums &sums, const Scores &weights, const Tile &visited, int count,
-                                   Square &square) {
-        __syncwarp();
-        EACH(i, ROWS) EACH(j, COLS) square[row(i)][col(j) / QUAD][col(j) % QUAD] = weights.rows[i][j];
-        __syncwarp();
-        for (int group = 0; group < SIZE / QUAD && group * QUAD < count; ++group) {
-            Pack<QUAD> left[ROWS];
-            EACH(i, ROWS) left[i] = square[row(i)][group];
-            EACH(k, QUAD) EACH(q, QUADS) {
-                const Pack<QUAD> right = visited[group * QUAD + k][col(q)];
-                EACH(i, ROWS) EACH(e, QUAD) sums.rows[i][q][e] += left[i][k] * right[e];
-            }
+    DEVICE void store(Matrix<T> x, int first) const {
+        EACH(i, Scores::ROWS) EACH(p, PACKS) {
+            x.template store<WIDTH != 0>(first + Scores::row(i), pack_start(p), rows[i][p]);
         }
     }
 };

@@ -1,6 +1,7 @@
-// Stands in for libcublas.
+// Stands in for libcublasLt.
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "cuda_bf16.h"
@@ -9,25 +10,51 @@
 namespace {
 
 enum Type { F32 = 0, BF16 = 14 };
-enum Turn { AS_STORED = 0, TRANSPOSED = 1 };
-constexpr int SUCCESS = 0, COMPUTE_F32 = 68, DEFAULT_ALGORITHM = -1, NO_REDUCED_PRECISION = 16;
+enum { TURN_A = 3, TURN_B = 4, EPILOGUE = 7, BIAS_POINTER = 8, BATCH_COUNT = 5, BATCH_STRIDE = 6 };
+enum { PLAIN = 1, RELU = 2, BIAS = 4, ALIGNMENT_OF_A = 5, SUCCESS = 0, COMPUTE_F32 = 68 };
+constexpr size_t WORKSPACE = 256;
 
-struct Handle {
-    void *stream;
+struct Attributes {
+    std::map<int, uint64_t> values;
+
+    uint64_t get(int key, uint64_t usual = 0) const { return values.count(key) ? values.at(key) : usual; }
+
+    int set(int key, const void *value, size_t bytes) {
+        REQUIRE(bytes == 4 || bytes == 8);
+        return memcpy(&(values[key] = 0), value, bytes), SUCCESS;
+    }
+};
+
+struct Layout : Attributes {
+    Type type;
+    size_t rows, cols, leading;
+};
+
+// What the heuristic was told of the operands' addresses.
+struct Algorithm {
+    uint64_t alignments[8];
+};
+
+struct Suggestion {
+    Algorithm algorithm;
+    size_t workspace;
+    int state;
 };
 
 // Stored by columns. `rows` and `cols` are as the product sees them.
 struct Operand {
-    void *data;
+    char *data;
     Type type;
-    Turn turn;
+    bool turn;
     size_t rows, cols, leading;
 
-    void validate() const {
-        REQUIRE((type == F32 || type == BF16) && (turn == AS_STORED || turn == TRANSPOSED));
-        const size_t width = type == F32 ? 4 : 2, down = turn ? cols : rows, across = turn ? rows : cols;
-        REQUIRE(leading >= down && uintptr_t(data) % width == 0);
-        REQUIRE(is_device_memory(uint64_t(data), ((across - 1) * leading + down) * width));
+    Operand(char *start, const Layout &layout, size_t number, bool turned = false)
+        : type(layout.type), turn(turned), rows(turn ? layout.cols : layout.rows),
+          cols(turn ? layout.rows : layout.cols), leading(layout.leading) {
+        REQUIRE((type == F32 || type == BF16) && rows > 0 && cols > 0 && leading >= layout.rows);
+        const size_t width = type == F32 ? 4 : 2;
+        data = start + number * layout.get(BATCH_STRIDE) * width;
+        REQUIRE(is_device_memory(uint64_t(data), ((layout.cols - 1) * leading + layout.rows) * width));
     }
 
     size_t index(size_t row, size_t col) const { return turn ? row * leading + col : col * leading + row; }
@@ -51,20 +78,21 @@ struct Operand {
     }
 };
 
-void multiply(float alpha, Operand a, Operand b, float beta, Operand c) {
+void multiply(float alpha, Operand a, Operand b, float beta, Operand c, Operand d, int epilogue, Operand bias) {
     constexpr size_t BAND = 64;
     const std::vector<float> left = a.columns(), right = b.columns();
-    for (size_t first = 0; first < c.rows; first += BAND) {
-        const size_t count = std::min(BAND, c.rows - first);
-        for (size_t col = 0; col < c.cols; ++col) {
+    for (size_t first = 0; first < d.rows; first += BAND) {
+        const size_t count = std::min(BAND, d.rows - first);
+        for (size_t col = 0; col < d.cols; ++col) {
             float sums[BAND] = {};
             for (size_t inner = 0; inner < a.cols; ++inner) {
                 const float *column = &left[inner * a.rows + first], factor = right[col * b.rows + inner];
                 for (size_t row = 0; row < count; ++row) sums[row] += column[row] * factor;
             }
             for (size_t row = 0; row < count; ++row) {
-                const float kept = beta == 0 ? 0 : beta * c.get(first + row, col);
-                c.set(first + row, col, alpha * sums[row] + kept);
+                float x = alpha * sums[row] + (beta == 0 ? 0 : beta * c.get(first + row, col));
+                if (epilogue & BIAS) x += bias.get(first + row, 0);
+                d.set(first + row, col, epilogue & RELU && x < 0 ? 0 : x);
             }
         }
     }
@@ -75,23 +103,52 @@ void multiply(float alpha, Operand a, Operand b, float beta, Operand c) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-int cublasCreate_v2(Handle **handle) { return enter(), *handle = new Handle{}, SUCCESS; }
-int cublasDestroy_v2(Handle *handle) { return enter(), delete handle, SUCCESS; }
-int cublasSetStream_v2(Handle *handle, void *stream) { return enter(), handle->stream = stream, SUCCESS; }
-int cublasSetMathMode(Handle *, int mode) { return REQUIRE(mode == NO_REDUCED_PRECISION), SUCCESS; }
+int cublasLtCreate(char **handle) { return enter(), *handle = new char, SUCCESS; }
+int cublasLtDestroy(char *handle) { return enter(), delete handle, SUCCESS; }
 
-int cublasGemmEx(Handle *handle, Turn turn_a, Turn turn_b, int m, int n, int k, const float *alpha,
-                 void *data_a, Type type_a, int leading_a, void *data_b, Type type_b, int leading_b,
-                 const float *beta, void *data_c, Type type_c, int leading_c, int compute, int algorithm) {
+int cublasLtMatmulDescCreate(Attributes **made, int compute, Type scale) {
+    return REQUIRE(compute == COMPUTE_F32 && scale == F32), *made = new Attributes, SUCCESS;
+}
+
+int cublasLtMatrixLayoutCreate(Layout **made, Type type, size_t rows, size_t cols, size_t leading) {
+    return *made = new Layout{{}, type, rows, cols, leading}, SUCCESS;
+}
+
+int cublasLtMatmulPreferenceCreate(Attributes **made) { return *made = new Attributes, SUCCESS; }
+
+#define DESCRIPTION(name, Kind)                                                                    \
+    int name##Destroy(Kind *it) { return delete it, SUCCESS; }                                     \
+    int name##SetAttribute(Kind *it, int key, const void *value, size_t bytes) { return it->set(key, value, bytes); }
+DESCRIPTION(cublasLtMatmulDesc, Attributes)
+DESCRIPTION(cublasLtMatrixLayout, Layout)
+DESCRIPTION(cublasLtMatmulPreference, Attributes)
+
+int cublasLtMatmulAlgoGetHeuristic(char *, Attributes *, Layout *, Layout *, Layout *, Layout *,
+                                   Attributes *preference, int, Suggestion *found, int *count) {
+    *found = {{}, WORKSPACE, SUCCESS};
+    for (int i = 0; i < 4; ++i) found->algorithm.alignments[i] = preference->get(ALIGNMENT_OF_A + i, 256);
+    return enter(), *count = 1, SUCCESS;
+}
+
+int cublasLtMatmul(char *, Attributes *how, const float *alpha, char *data_a, Layout *of_a, char *data_b,
+                   Layout *of_b, const float *beta, char *data_c, Layout *of_c, char *data_d, Layout *of_d,
+                   const Algorithm *algorithm, uint64_t workspace, size_t workspace_bytes, void *stream) {
     const auto lock = enter();
-    REQUIRE(m > 0 && n > 0 && k > 0 && compute == COMPUTE_F32 && algorithm == DEFAULT_ALGORITHM);
-    REQUIRE(type_a == type_b && (type_c == type_a || type_c == F32));
-    REQUIRE(type_a == F32 || compute_capability() >= 80);
-    const Operand a{data_a, type_a, turn_a, size_t(m), size_t(k), size_t(leading_a)};
-    const Operand b{data_b, type_b, turn_b, size_t(k), size_t(n), size_t(leading_b)};
-    const Operand c{data_c, type_c, AS_STORED, size_t(m), size_t(n), size_t(leading_c)};
-    for (const Operand &operand : {a, b, c}) operand.validate();
-    return enqueue(handle->stream, std::bind(multiply, *alpha, a, b, *beta, c)), SUCCESS;
+    REQUIRE(of_a->type == of_b->type && of_c->type == of_d->type && (of_d->type == of_a->type || of_d->type == F32));
+    REQUIRE(of_a->type == F32 || compute_capability() >= 80);
+    REQUIRE(workspace_bytes >= WORKSPACE && workspace % 256 == 0 && is_device_memory(workspace, workspace_bytes));
+    const char *starts[] = {data_a, data_b, data_c, data_d};
+    for (int i = 0; i < 4; ++i) REQUIRE(uintptr_t(starts[i]) % algorithm->alignments[i] == 0);
+    const int epilogue = how->get(EPILOGUE, PLAIN);
+    for (size_t number = 0; number < of_d->get(BATCH_COUNT, 1); ++number) {
+        const Operand a(data_a, *of_a, number, how->get(TURN_A)), b(data_b, *of_b, number, how->get(TURN_B));
+        const Operand c(data_c, *of_c, number), d(data_d, *of_d, number);
+        REQUIRE(a.cols == b.rows && a.rows == d.rows && b.cols == d.cols && c.rows == d.rows && c.cols == d.cols);
+        const Layout column = {{}, d.type, d.rows, 1, d.rows};
+        const Operand bias(epilogue & BIAS ? (char *)how->get(BIAS_POINTER) : data_d, column, 0);
+        enqueue(stream, std::bind(multiply, *alpha, a, b, *beta, c, d, epilogue, bias));
+    }
+    return SUCCESS;
 }
 }
 #pragma GCC visibility pop

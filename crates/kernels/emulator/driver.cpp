@@ -86,7 +86,17 @@ bool is_device_memory(uint64_t address, size_t bytes) { return holds(device_memo
 
 void enqueue(void *stream, std::function<void()> work) {
     REQUIRE(stream == &the_stream);
-    queue.push_back(std::move(work));
+    if (!capture(work)) queue.push_back(std::move(work));
+}
+
+std::function<void()> launch_of(const Kernel *kernel, Dim grid, Dim block, unsigned shared_bytes,
+                                const char **parameters, void **extra) {
+    REQUIRE(grid.x >= 1 && grid.x <= INT32_MAX && grid.y >= 1 && grid.y <= 65535 && grid.z == 1);
+    REQUIRE(block.x == kernel->threads && block.y == 1 && block.z == 1);
+    // nvcc checks the size of static shared memory, which is the only kind emulated.
+    REQUIRE(shared_bytes == 0 && !extra);
+    const std::vector<char> arguments(parameters[0], parameters[0] + kernel->argument_bytes);
+    return [=] { run_grid(*kernel, grid, arguments.data()); };
 }
 
 #pragma GCC visibility push(default)
@@ -143,16 +153,11 @@ Status cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t bytes, void *s
     return enqueue(stream, [=] { memcpy((void *)to, from, bytes); }), SUCCESS;
 }
 
-Status cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t bytes, void *stream) {
+// It is on the default stream, which does not wait for ours.
+Status cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
     const auto lock = enter();
     REQUIRE(is_device_memory(from, bytes));
-    return enqueue(stream, [=] { memcpy(to, (void *)from, bytes); }), SUCCESS;
-}
-
-Status cuMemsetD8Async(uint64_t to, unsigned char value, size_t bytes, void *stream) {
-    const auto lock = enter();
-    REQUIRE(is_device_memory(to, bytes));
-    return enqueue(stream, [=] { memset((void *)to, value, bytes); }), SUCCESS;
+    return memcpy(to, (void *)from, bytes), SUCCESS;
 }
 
 Status cuModuleLoadData(void **module, const uint32_t *image) {
@@ -173,12 +178,8 @@ Status cuLaunchKernel(const Kernel *kernel, unsigned grid_x, unsigned grid_y, un
                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                       void *stream, const char **parameters, void **extra) {
     const auto lock = enter();
-    REQUIRE(grid_x >= 1 && grid_x <= INT32_MAX && grid_y >= 1 && grid_y <= 65535 && grid_z == 1);
-    REQUIRE(block_x == kernel->threads && block_y == 1 && block_z == 1);
-    // nvcc checks the size of static shared memory, which is the only kind emulated.
-    REQUIRE(shared_bytes == 0 && !extra);
-    const std::vector<char> arguments(parameters[0], parameters[0] + kernel->argument_bytes);
-    return enqueue(stream, [=] { run_grid(*kernel, {grid_x, grid_y, 1}, arguments.data()); }), SUCCESS;
+    const Dim grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
+    return enqueue(stream, launch_of(kernel, grid, block, shared_bytes, parameters, extra)), SUCCESS;
 }
 }
 #pragma GCC visibility pop

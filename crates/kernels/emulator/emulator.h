@@ -1,5 +1,5 @@
-// An emulated GPU: stand-ins for the parts of libcuda and libcublas that src/cuda/ calls, which run
-// the real kernels on the host. scripts/check-cuda.sh builds it. Any misuse ends the process.
+// An emulated GPU: stand-ins for the parts of libcuda, libcublasLt and libnccl that src/cuda/ calls,
+// which run the real kernels on the host. scripts/check-cuda.sh builds it. Any misuse ends the process.
 #pragma once
 
 #include <stdint.h>
@@ -33,8 +33,8 @@ const Kernel *find_kernel(const char *name);
 extern Dim threadIdx, blockIdx, blockDim, gridDim;
 void run_grid(const Kernel &kernel, Dim grid, const void *arguments);
 void __syncthreads();
-// Waits for the whole warp, and returns what the lane at `this lane ^ distance` offered.
-uint64_t exchange(uint64_t offer, int distance);
+// Waits for the whole warp, and returns what `lane` offered.
+uint64_t exchange(uint64_t offer, unsigned lane);
 
 // driver.cpp
 
@@ -44,3 +44,11 @@ int compute_capability();
 bool is_device_memory(uint64_t address, size_t bytes);
 // Work runs as late as it may, when the host waits for it, so that a missing wait shows.
 void enqueue(void *stream, std::function<void()> work);
+// Checks a launch, and copies its arguments.
+std::function<void()> launch_of(const Kernel *kernel, Dim grid, Dim block, unsigned shared_bytes,
+                                const char **parameters, void **extra);
+
+// graph.cpp
+
+// Whether a capture has taken `work` as its next node.
+bool capture(const std::function<void()> &work);

@@ -24,7 +24,7 @@ struct Fiber {
     bool started;
     Stop stop;
     uint64_t offer, answer;
-    int distance;
+    unsigned source;
     // Not a power of two, or the tops of all stacks would compete for the same cache lines.
     char stack[65 * 1024 + 256];
 };
@@ -75,10 +75,9 @@ Stop run_warp(unsigned warp, bool reversed) {
             fiber.started ? change(scheduler, fiber.place) : start(fiber);
         }
         for (unsigned lane = 0; lane < WARP; ++lane) {
-            const bool lanes_stop_together =
-                lanes[lane].stop == lanes[0].stop && lanes[lane].distance == lanes[0].distance;
+            const bool lanes_stop_together = lanes[lane].stop == lanes[0].stop;
             REQUIRE(lanes_stop_together);
-            lanes[lane].answer = lanes[lane ^ lanes[lane].distance].offer;
+            lanes[lane].answer = lanes[lanes[lane].source].offer;
         }
         if (lanes[0].stop != Stop::Exchange) return lanes[0].stop;
     }
@@ -113,10 +112,10 @@ int spoil_shared_memory(dl_phdr_info *library, size_t, void *) {
 
 void __syncthreads() { pause_at(Stop::Barrier); }
 
-uint64_t exchange(uint64_t offer, int distance) {
+uint64_t exchange(uint64_t offer, unsigned lane) {
     Fiber &fiber = fibers[threadIdx.x];
     fiber.offer = offer;
-    fiber.distance = distance;
+    fiber.source = lane;
     pause_at(Stop::Exchange);
     return fiber.answer;
 }

@@ -6,8 +6,9 @@
 
 use crate::pool::Allocation;
 use crate::{
-    Activation, AdamStep, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
-    EpilogueBackward, Indices, Moment, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+    Activation, AdamStep, AdamTensors, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
+    EpilogueBackward, Error, Indices, Moment, Norm, NormGradients, Product, Qkv, Result, Scaled,
+    View, ViewMut,
 };
 
 pub(crate) trait Backend: Send + Sync {
@@ -33,10 +34,24 @@ pub(crate) trait Backend: Send + Sync {
     fn set_recording(&self, _is_recording: bool) -> Result<()> {
         Ok(())
     }
+    /// Starts what is held back, makes the GPU this thread's, and returns its stream.
+    fn stream(&self) -> Result<usize> {
+        Err(Error::NoGpu("the device is the CPU".into()))
+    }
     /// `x` is contiguous.
     fn zero(&self, x: ViewMut) -> Result<()>;
 
-    fn matmul(&self, out: ViewMut, keep: f32, a: Operand, b: Operand, scale: f32) -> Result<()>;
+    fn multiply(&self, out: ViewMut, product: Product) -> Result<()>;
+    /// Does both in one pass, if it can. `bias` is the epilogue's, in the activations' type.
+    fn try_linear(
+        &self,
+        _out: ViewMut,
+        _: Product,
+        _bias: Option<View>,
+        _: Epilogue,
+    ) -> Result<bool> {
+        Ok(false)
+    }
     fn blend(&self, out: ViewMut, keep: f32, x: View, scale: f32) -> Result<()>;
 
     fn embed(&self, out: ViewMut, keep: f32, table: View, ids: &Indices, scale: f32) -> Result<()>;
@@ -95,12 +110,8 @@ pub(crate) trait Backend: Send + Sync {
     /// `tokens` (u32) and `scores` (f32) are contiguous, `[rows, k]`.
     fn top_k(&self, tokens: ViewMut, scores: ViewMut, logits: View, penalty: View) -> Result<()>;
 
-    fn rescale_norm(&self, x: ViewMut, floor: f32, target: f32) -> Result<()>;
-    fn adam(
-        &self,
-        weights: ViewMut,
-        moments: [ViewMut; 2],
-        gradient: View,
-        step: AdamStep,
-    ) -> Result<()>;
+    fn norm_factor(&self, factor: ViewMut, x: View, floor: f32, target: f32) -> Result<()>;
+    fn scale_into(&self, out: ViewMut, x: View, factor: View) -> Result<()>;
+    fn nesterov(&self, momentum: ViewMut, gradient: Scaled, beta: f32) -> Result<()>;
+    fn adam(&self, tensors: AdamTensors, gradient: Scaled, step: AdamStep) -> Result<()>;
 }

@@ -104,6 +104,15 @@ impl Device {
         Err(Error::BuiltWithoutCuda)
     }
 
+    /// Zero where there is no driver, or the build has no CUDA.
+    pub fn gpu_count() -> usize {
+        #[cfg(feature = "cuda")]
+        if let Ok(count) = crate::cuda::gpu_count() {
+            return count;
+        }
+        0
+    }
+
     fn new(backend: impl Backend + 'static) -> Self {
         Self(Arc::new(Shared {
             backend: Box::new(backend),
@@ -122,6 +131,15 @@ impl Device {
     /// The type of activations and of the weights in matrix products.
     pub fn activation_dtype(&self) -> Dtype {
         self.backend().activation_dtype()
+    }
+
+    /// The rows that so many tokens of a training batch take. A GPU adds up to a sixteenth as
+    /// filler, so that a few shapes, and so a few graphs, serve a whole run.
+    pub fn padded_rows(&self, tokens: usize) -> usize {
+        match self.is_gpu() {
+            true => tokens.next_multiple_of((tokens.next_power_of_two() / 32).max(16)),
+            false => tokens,
+        }
     }
 
     /// How many jobs [`Device::run_jobs`] runs at once.
@@ -159,6 +177,18 @@ impl Device {
                 gpu: self.backend().gpu(),
             },
         })
+    }
+
+    /// [`Device::empty`], with each row aligned as a GPU's fast products need, whatever its width.
+    pub fn empty_aligned(&self, rows: usize, cols: usize, dtype: Dtype) -> Result<Tensor> {
+        let stride = if self.is_gpu() {
+            cols.next_multiple_of(64)
+        } else {
+            cols
+        };
+        let mut tensor = self.empty(rows, stride, dtype)?;
+        tensor.region.cols = cols;
+        Ok(tensor)
     }
 
     /// [`Device::empty`], of the activations' type.
@@ -210,9 +240,15 @@ impl Device {
     /// Runs `work`. A GPU is given what it queues as one graph, which is built once for work of
     /// the same shapes, and runs independent operations side by side.
     pub fn as_graph<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        self.backend().set_recording(true)?;
-        let outcome = work();
-        let launched = self.backend().set_recording(false);
+        let set_recording = |is_recording| {
+            self.0.pool().set_recording(is_recording);
+            self.backend().set_recording(is_recording)
+        };
+        if !self.is_gpu() {
+            return work();
+        }
+        let outcome = set_recording(true).map_err(E::from).and_then(|()| work());
+        let launched = set_recording(false);
         outcome.and_then(|value| Ok(launched.map(|()| value)?))
     }
 

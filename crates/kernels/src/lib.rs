@@ -14,6 +14,7 @@ mod cuda;
 mod device;
 mod error;
 mod indices;
+mod nccl;
 mod ops;
 mod pool;
 mod random;
@@ -24,9 +25,10 @@ pub use cpu::ExitWhenFull;
 pub use device::{Device, DeviceChoice, Moment};
 pub use error::{Error, Result};
 pub use indices::{Indices, Segments};
+pub use nccl::Nccl;
 pub use random::{Dropout, derive_key};
 pub use settings::{
-    Activation, AdamStep, Attention, CachedAttention, Candidate, CrossEntropy, DistanceBias,
-    Epilogue, EpilogueBackward, Norm, NormGradients, Qkv,
+    Activation, AdamStep, AdamTensors, Attention, CachedAttention, Candidate, CrossEntropy,
+    DistanceBias, Epilogue, EpilogueBackward, Norm, NormGradients, Product, Qkv, Scaled,
 };
 pub use tensor::{Dtype, Operand, Tensor, View, ViewMut};

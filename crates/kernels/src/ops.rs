@@ -5,9 +5,9 @@
 
 use crate::error::{expect_at_most, expect_equal};
 use crate::{
-    Activation, AdamStep, Attention, CachedAttention, Candidate, CrossEntropy, Device,
-    DistanceBias, Dtype, Epilogue, EpilogueBackward, Indices, Norm, NormGradients, Operand, Qkv,
-    Result, View, ViewMut,
+    Activation, AdamStep, AdamTensors, Attention, CachedAttention, Candidate, CrossEntropy, Device,
+    DistanceBias, Dtype, Epilogue, EpilogueBackward, Indices, Norm, NormGradients, Operand,
+    Product, Qkv, Result, Scaled, Tensor, View, ViewMut,
 };
 
 type Shape = (usize, usize);
@@ -47,6 +47,46 @@ impl Call<'_> {
     fn indices(self, ids: &Indices, count: usize, bound: usize) -> Result<()> {
         self.typed("the indices", ids.tensor.view(), (1, count), Dtype::U32)?;
         expect_at_most(self.1, "the largest index + 1", bound, ids.bound)
+    }
+
+    fn product(self, out: View, product: Product) -> Result<()> {
+        let Product { a, b, count, .. } = product;
+        for x in [out, a.view, b.view] {
+            expect_equal(
+                self.1,
+                "the rows modulo the count",
+                Some(0),
+                x.rows().checked_rem(count),
+            )?;
+        }
+        let [left, right] = [a, b].map(|operand| operand.part(0, count).shape());
+        expect_equal(self.1, "the inner size", left.1, right.0)?;
+        self.activations("the left side", a.view, shape(a.view))?;
+        self.activations("the right side", b.view, shape(b.view))?;
+        if let Some(start) = product.start {
+            self.typed("the start", start, shape(out), out.0.dtype)?;
+        }
+        self.floats("the output", out, (count * left.0, right.1))
+    }
+
+    fn blend(self, out: View, x: View) -> Result<()> {
+        self.floats("the input", x, shape(x))?;
+        self.floats("the output", out, shape(x))
+    }
+
+    fn epilogue(self, x: View, epilogue: Epilogue) -> Result<()> {
+        self.floats("the input", x, shape(x))?;
+        self.vectors([epilogue.bias], x.cols())?;
+        (epilogue.residual).map_or(Ok(()), |residual| {
+            self.typed("the residual", residual, shape(x), x.0.dtype)
+        })
+    }
+
+    fn update<const N: usize>(self, gradient: &Scaled, others: [&ViewMut; N]) -> Result<()> {
+        self.vectors([gradient.factor], 1)?;
+        let expected = shape(gradient.values.view());
+        (others.into_iter().chain([&gradient.values]))
+            .try_for_each(|x| self.flat("an operand", x.view(), expected))
     }
 
     fn lookup(self, rows: View, table: View, ids: &Indices) -> Result<()> {
@@ -92,9 +132,10 @@ impl Call<'_> {
         if attention.causal {
             expect_equal(self.1, "causal keys", queries.offsets(), keys.offsets())?;
         }
-        expect_equal(self.1, "the query rows", queries.rows(), out.rows())?;
+        expect_at_most(self.1, "the queries' tokens", out.rows(), queries.rows())?;
+        expect_at_most(self.1, "the keys' tokens", qkv.keys.rows(), keys.rows())?;
         self.distance_bias(attention.bias, attention.heads)?;
-        self.qkv(out, qkv, keys.rows(), attention.heads)
+        self.qkv(out, qkv, qkv.keys.rows(), attention.heads)
     }
 
     fn flat(self, what: &str, x: View, expected: Shape) -> Result<()> {
@@ -113,19 +154,52 @@ impl Device {
         b: impl Into<Operand<'a>>,
         scale: f32,
     ) -> Result<()> {
-        let (call, a, b) = (Call(self, "matmul"), a.into(), b.into());
-        expect_equal(call.1, "the inner size", a.shape().1, b.shape().0)?;
-        call.activations("the left side", a.view, shape(a.view))?;
-        call.activations("the right side", b.view, shape(b.view))?;
-        call.floats("the output", out.view(), (a.shape().0, b.shape().1))?;
-        self.backend().matmul(out, keep, a, b, scale)
+        self.multiply(
+            out,
+            Product {
+                keep,
+                scale,
+                ..Product::of(a, b)
+            },
+        )
+    }
+
+    /// The general form of [`Device::matmul`].
+    pub fn multiply(&self, out: ViewMut, product: Product) -> Result<()> {
+        Call(self, "matmul").product(out.view(), product)?;
+        self.backend().multiply(out, product)
+    }
+
+    /// `out = epilogue(x weight)`. `bias` is the epilogue's again, in the activations' type.
+    pub fn linear(
+        &self,
+        mut out: ViewMut,
+        x: View,
+        (weight, bias): (View, Option<View>),
+        epilogue: Epilogue,
+    ) -> Result<()> {
+        let (call, product) = (Call(self, "linear"), Product::of(x, weight));
+        call.activations("the output", out.view(), shape(out.view()))?;
+        call.product(out.view(), product)?;
+        call.epilogue(out.view(), epilogue)?;
+        expect_equal(call.1, "a bias", epilogue.bias.is_some(), bias.is_some())?;
+        if let Some(bias) = bias {
+            call.activations("the bias", bias, (1, out.cols()))?;
+        }
+        let backend = self.backend();
+        if backend.try_linear(out.reborrow(), product, bias, epilogue)? {
+            return Ok(());
+        }
+        backend.multiply(out.reborrow(), product)?;
+        if epilogue.relu || epilogue.dropout.is_active() || bias.or(epilogue.residual).is_some() {
+            backend.epilogue(out, epilogue)?;
+        }
+        Ok(())
     }
 
     /// `out = keep * out + scale * x`. Each is f32 or of the activations' type, so it also converts.
     pub fn blend(&self, out: ViewMut, keep: f32, x: View, scale: f32) -> Result<()> {
-        let call = Call(self, "blend");
-        call.floats("the input", x, shape(x))?;
-        call.floats("the output", out.view(), shape(x))?;
+        Call(self, "blend").blend(out.view(), x)?;
         self.backend().blend(out, keep, x, scale)
     }
 
@@ -156,12 +230,7 @@ impl Device {
 
     /// Applies `epilogue` in place. `x` may also be f32, if there is no residual.
     pub fn epilogue(&self, x: ViewMut, epilogue: Epilogue) -> Result<()> {
-        let (call, expected) = (Call(self, "epilogue"), shape(x.view()));
-        call.floats("the input", x.view(), expected)?;
-        call.vectors([epilogue.bias], x.cols())?;
-        if let Some(residual) = epilogue.residual {
-            call.typed("the residual", residual, expected, x.0.dtype)?;
-        }
+        Call(self, "epilogue").epilogue(x.view(), epilogue)?;
         self.backend().epilogue(x, epilogue)
     }
 
@@ -277,7 +346,8 @@ impl Device {
         self.backend().cached_attention(out, qkv, attention)
     }
 
-    /// Writes each row's smoothed loss and plain negative log-likelihood to `losses`, `[rows, 2]` f32.
+    /// Writes each row's smoothed loss and plain negative log-likelihood to `losses`, `[targets, 2]` f32.
+    /// Rows of logits after the last target are filler, and get zeros.
     pub fn cross_entropy(
         &self,
         losses: ViewMut,
@@ -287,8 +357,9 @@ impl Device {
     ) -> Result<()> {
         let call = Call(self, "cross_entropy");
         call.activations("the logits", logits.view(), shape(logits.view()))?;
-        call.flat("the losses", losses.view(), (logits.rows(), 2))?;
-        call.indices(targets, logits.rows(), logits.cols())?;
+        call.flat("the losses", losses.view(), (targets.count(), 2))?;
+        expect_at_most(call.1, "the targets", logits.rows(), targets.count())?;
+        call.indices(targets, targets.count(), logits.cols())?;
         self.backend().cross_entropy(losses, logits, targets, loss)
     }
 
@@ -314,29 +385,47 @@ impl Device {
             .collect())
     }
 
-    /// `x *= target / max(‖x‖, floor)` on contiguous f32, with no wait for the device. It clips
-    /// when `floor` is `target`, and normalises when `floor` is tiny.
-    pub fn rescale_norm(&self, x: ViewMut, floor: f32, target: f32) -> Result<()> {
-        Call(self, "rescale_norm").flat("the input", x.view(), shape(x.view()))?;
-        self.backend().rescale_norm(x, floor, target)
+    /// `target / max(‖x‖, floor)` of contiguous f32, as `[1, 1]`. It clips when `floor` is `target`,
+    /// and normalises when `floor` is tiny.
+    pub fn norm_factor(&self, x: View, floor: f32, target: f32) -> Result<Tensor> {
+        self.expect_flat("norm_factor", x)?;
+        let mut factor = self.empty(1, 1, Dtype::F32)?;
+        self.backend()
+            .norm_factor(factor.view_mut(), x, floor, target)?;
+        Ok(factor)
     }
 
-    /// Updates the first and second moments, then the weights; all contiguous f32.
-    pub fn adam(
-        &self,
-        weights: ViewMut,
-        moments: [ViewMut; 2],
-        gradient: View,
-        step: AdamStep,
-    ) -> Result<()> {
-        for operand in [
-            gradient,
-            weights.view(),
-            moments[0].view(),
-            moments[1].view(),
-        ] {
-            Call(self, "adam").flat("an operand", operand, shape(gradient))?;
+    /// [`Device::blend`] with nothing kept, and its scale on the device.
+    pub fn scale_into(&self, out: ViewMut, x: View, factor: View) -> Result<()> {
+        let call = Call(self, "scale_into");
+        call.blend(out.view(), x)?;
+        call.vectors([Some(factor)], 1)?;
+        self.backend().scale_into(out, x, factor)
+    }
+
+    /// `momentum = beta * momentum + gradient`, then `gradient += beta * momentum`.
+    pub fn nesterov(&self, momentum: ViewMut, gradient: Scaled, beta: f32) -> Result<()> {
+        Call(self, "nesterov").update(&gradient, [&momentum])?;
+        self.backend().nesterov(momentum, gradient, beta)
+    }
+
+    /// Updates the first and second moments, then the weights, and leaves the gradient zero.
+    pub fn adam(&self, tensors: AdamTensors, gradient: Scaled, step: AdamStep) -> Result<()> {
+        let (call, [first, second]) = (Call(self, "adam"), &tensors.moments);
+        call.update(&gradient, [&tensors.weights, first, second])?;
+        if let Some(rounded) = &tensors.rounded {
+            self.expect_contiguous(call.1, rounded.view())?;
+            call.typed(
+                "the rounded weights",
+                rounded.view(),
+                shape(first.view()),
+                Dtype::Bf16,
+            )?;
         }
-        self.backend().adam(weights, moments, gradient, step)
+        self.backend().adam(tensors, gradient, step)
+    }
+
+    pub(crate) fn expect_flat(&self, operation: &'static str, x: View) -> Result<()> {
+        Call(self, operation).flat("the input", x, shape(x))
     }
 }

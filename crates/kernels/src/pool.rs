@@ -1,6 +1,6 @@
 //! Keeps freed memory for the next step, which asks for nearly the same sizes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Allocation {
@@ -12,6 +12,9 @@ pub(crate) struct Allocation {
 pub(crate) struct Pool {
     /// Addresses by size; the last freed, and so likeliest to be in cache, is last.
     free: BTreeMap<usize, Vec<usize>>,
+    /// While a graph is recorded, the latest to be freed. Reusing one would make work wait that
+    /// could run beside the allocation's last reader.
+    resting: Option<VecDeque<Allocation>>,
 }
 
 impl Pool {
@@ -35,11 +38,45 @@ impl Pool {
     }
 
     pub fn take_any(&mut self) -> Option<Allocation> {
+        self.end_rest();
         let size = *self.free.first_key_value()?.0;
         self.take_sized(size)
     }
 
+    /// Recordings that ask for the same sizes get the same addresses.
+    pub fn set_recording(&mut self, is_recording: bool) {
+        self.end_rest();
+        self.free
+            .values_mut()
+            .for_each(|addresses| addresses.sort_unstable());
+        self.resting = is_recording.then(VecDeque::new);
+    }
+
+    fn end_rest(&mut self) {
+        for allocation in self
+            .resting
+            .as_mut()
+            .map(std::mem::take)
+            .into_iter()
+            .flatten()
+        {
+            self.make_free(allocation);
+        }
+    }
+
     pub fn put(&mut self, allocation: Allocation) {
+        let Some(resting) = &mut self.resting else {
+            return self.make_free(allocation);
+        };
+        resting.push_back(allocation);
+        let most = std::env::var("K_REST").map_or(8, |it| it.parse().unwrap());
+        if resting.len() > most {
+            let rested = resting.pop_front().expect("there are some");
+            self.make_free(rested);
+        }
+    }
+
+    fn make_free(&mut self, allocation: Allocation) {
         let addresses = self.free.entry(allocation.bytes).or_default();
         addresses.push(allocation.address);
     }

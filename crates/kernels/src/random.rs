@@ -27,6 +27,10 @@ impl Dropout {
     };
 
     pub fn new(rate: f32, key: u64) -> Self {
+        if rate == 0.0 {
+            // With no key, a graph's node stays as it is from step to step.
+            return Self::NONE;
+        }
         Self {
             key: [key as u32, (key >> 32) as u32],
             threshold: (f64::from(rate) * 2f64.powi(32)) as u32,

@@ -1,6 +1,33 @@
 //! The arguments of the fused operations.
 
-use crate::{Dropout, Indices, Segments, View, ViewMut};
+use crate::{Dropout, Indices, Operand, Segments, View, ViewMut};
+
+/// `keep * start + scale * a b`, for each of `count` matrices that lie one under another in every
+/// view. The operands are activations.
+#[derive(Clone, Copy)]
+pub struct Product<'a> {
+    pub a: Operand<'a>,
+    pub b: Operand<'a>,
+    pub scale: f32,
+    /// Of the output's type. Without it, the output's old contents.
+    pub start: Option<View<'a>>,
+    pub keep: f32,
+    pub count: usize,
+}
+
+impl<'a> Product<'a> {
+    /// `a b`
+    pub fn of(a: impl Into<Operand<'a>>, b: impl Into<Operand<'a>>) -> Self {
+        Self {
+            a: a.into(),
+            b: b.into(),
+            scale: 1.0,
+            start: None,
+            keep: 0.0,
+            count: 1,
+        }
+    }
+}
 
 /// `x = residual + dropout(relu(x + bias))`, each part optional: what follows a matrix product.
 /// Element `(row, col)` is dropout unit `row * cols + col`.
@@ -78,6 +105,7 @@ impl DistanceBias<'_> {
 }
 
 /// Attention over ragged sentences: segment `i` of the queries sees segment `i` of the keys.
+/// Rows after the last segment are filler, and get zeros.
 #[derive(Clone, Copy)]
 pub struct Attention<'a> {
     pub queries: &'a Segments,
@@ -131,6 +159,21 @@ pub struct CrossEntropy {
 pub struct Candidate {
     pub token: u32,
     pub log_probability: f32,
+}
+
+/// Contiguous f32 that counts as multiplied by a number on the device, which the host never waits for.
+pub struct Scaled<'a> {
+    pub values: ViewMut<'a>,
+    /// `[1, 1]`, f32
+    pub factor: Option<View<'a>>,
+}
+
+/// All contiguous, and f32 but for `rounded`.
+pub struct AdamTensors<'a> {
+    pub weights: ViewMut<'a>,
+    /// Gets the new weights in bf16.
+    pub rounded: Option<ViewMut<'a>>,
+    pub moments: [ViewMut<'a>; 2],
 }
 
 /// With `m` and `v` the updated moments:

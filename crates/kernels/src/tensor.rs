@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::Device;
 use crate::pool::Allocation;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Dtype {
     F32,
     Bf16,
@@ -36,6 +36,19 @@ pub(crate) struct Region {
 }
 
 impl Region {
+    /// One row, in memory that no tensor owns.
+    #[cfg(feature = "cuda")]
+    pub fn of_words(address: usize, cols: usize) -> Self {
+        Self {
+            address,
+            rows: 1,
+            cols,
+            stride: cols,
+            dtype: Dtype::U32,
+            gpu: None,
+        }
+    }
+
     #[inline(always)]
     fn window(self, rows: Range<usize>, cols: Range<usize>) -> Self {
         assert!(rows.start <= rows.end && rows.end <= self.rows);
@@ -134,6 +147,11 @@ impl<'a> View<'a> {
         Self(self.0.matrix_at(offset, rows, cols), PhantomData)
     }
 
+    /// This contiguous view as one row.
+    pub fn flat(self) -> Self {
+        self.matrix_at(0, 1, self.rows() * self.cols())
+    }
+
     pub fn transposed(self) -> Operand<'a> {
         Operand {
             view: self,
@@ -203,6 +221,11 @@ impl ViewMut<'_> {
         Self(self.0.matrix_at(offset, rows, cols), PhantomData)
     }
 
+    /// This contiguous view as one row.
+    pub fn flat(self) -> Self {
+        Self(self.view().flat().0, PhantomData)
+    }
+
     #[inline(always)]
     pub(crate) fn row_mut(&mut self, row: usize) -> &mut [f32] {
         // SAFETY: the row is initialised host memory that this view alone can reach.
@@ -229,6 +252,15 @@ impl Operand<'_> {
         match self.transposed {
             false => (self.view.rows(), self.view.cols()),
             true => (self.view.cols(), self.view.rows()),
+        }
+    }
+
+    /// Number `at` of the `count` matrices that its view holds, one under another.
+    pub(crate) fn part(self, at: usize, count: usize) -> Self {
+        let rows = self.view.rows() / count;
+        Self {
+            view: self.view.slice_rows(at * rows..(at + 1) * rows),
+            ..self
         }
     }
 

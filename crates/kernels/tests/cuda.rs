@@ -152,7 +152,8 @@ fn empty_work_does_nothing_and_an_empty_product_is_zero() -> Result<()> {
     gpu.zero(none.view_mut())?;
     gpu.blend(none.view_mut(), 1.0, other.view(), 1.0)?;
     gpu.matmul(none.view_mut(), 0.0, other.view(), square.view(), 1.0)?;
-    gpu.rescale_norm(gpu.zeros(0, 8)?.view_mut(), 1.0, 1.0)?;
+    let factor = gpu.norm_factor(gpu.zeros(0, 8)?.view(), 2.0, 1.0)?;
+    assert_eq!(gpu.read(factor.view())?, [0.5]);
     assert!(gpu.read(none.view())?.is_empty());
     for (old, keep, expected) in [(f32::NAN, 0.0, 0.0), (3.0, 0.5, 1.5)] {
         let mut out = filled(&gpu, (8, 8), Dtype::F32, |_| old)?;

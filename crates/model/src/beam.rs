@@ -129,8 +129,8 @@ impl Beam {
 pub struct Search<'m> {
     model: &'m Transformer,
     settings: SearchSettings,
-    /// The output layer as `[hidden, vocabulary]`, which products with few rows need to be fast.
-    output_weights: Tensor,
+    /// The output layer as `[hidden, vocabulary]`, which a CPU's products with few rows need.
+    output_weights: Option<Tensor>,
     /// Minus infinity for the tokens that are never written.
     penalty: Tensor,
 }
@@ -139,7 +139,9 @@ impl<'m> Search<'m> {
     pub fn new(model: &'m Transformer, settings: SearchSettings) -> Result<Self> {
         let (device, vocabulary) = (model.device(), &model.blueprint().decoder.vocabulary);
         let table = model.parameters.exact(model.network.output.table);
-        let output_weights = transposed_copy(device, table)?;
+        let output_weights = (!device.is_gpu())
+            .then(|| transposed_copy(device, table))
+            .transpose()?;
 
         let mut bans = vec![0.0; vocabulary.size];
         for id in vocabulary.never_written() {
@@ -175,7 +177,7 @@ impl<'m> Search<'m> {
     fn batches<'a>(&self, mut order: &'a [usize], sources: &[Vec<u32>]) -> Vec<&'a [usize]> {
         let device = self.model.device();
         let wanted = if device.is_gpu() { 4096 } else { 192 };
-        let most_rows = most_logit_rows(device, self.output_weights.cols(), wanted);
+        let most_rows = most_logit_rows(device, self.penalty.cols(), wanted);
         const TYPICAL_TOKENS: usize = 32;
         let mut batches = Vec::new();
         while let Some(&longest) = order.first() {
@@ -224,7 +226,10 @@ impl<'m> Search<'m> {
             }
             let first_row = cache.next_row();
             let hidden = cache.step(model, &queries)?;
-            let weights = self.output_weights.view().into();
+            let weights = match &self.output_weights {
+                Some(copy) => copy.view().into(),
+                None => model.network.output.operand(&model.parameters),
+            };
             let logits = (model.network.output).logits(
                 &model.parameters,
                 hidden.view(),
@@ -268,7 +273,7 @@ impl<'m> Search<'m> {
     }
 }
 
-/// In the activations' type. A large table passes through the host a slice at a time.
+/// A slice at a time, so that a large table is not held three times.
 fn transposed_copy(device: &Device, table: View) -> Result<Tensor> {
     const SLICE: usize = 2048;
     let mut copy = device.activations(table.cols(), table.rows())?;

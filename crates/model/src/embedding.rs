@@ -50,20 +50,17 @@ impl Embedding {
         let Rows {
             tokens, positions, ..
         } = rows;
-        let mut lookups = vec![(self.tokens, Indices::new(device, tokens)?, self.scale)];
+        let count = graph.rows(tokens.len());
+        let padded =
+            |ids: &[u32]| Indices::new(device, &[ids, &vec![0; count - ids.len()]].concat());
+        let mut lookups = vec![(self.tokens, padded(tokens)?, self.scale)];
         let width = graph.parameters.exact(self.tokens).cols();
-        let mut sum = device.activations(tokens.len(), width)?; // [tokens, hidden]
+        let mut sum = device.activations(count, width)?; // [tokens, hidden]
         let mut keep = 0.0;
         for positions in [positions, &rows.soft_positions] {
             if let (Some(sinusoids), Some(&last)) = (&self.sinusoids, positions.iter().max()) {
                 let table = sinusoids.table(device, last as usize + 1)?;
-                device.embed(
-                    sum.view_mut(),
-                    keep,
-                    table.view(),
-                    &Indices::new(device, positions)?,
-                    1.0,
-                )?;
+                device.embed(sum.view_mut(), keep, table.view(), &padded(positions)?, 1.0)?;
                 keep = 1.0;
             }
         }
@@ -72,14 +69,14 @@ impl Embedding {
                 true => &vec![own as u32; tokens.len()],
                 false => &rows.types,
             };
-            lookups.push((table, Indices::new(device, types)?, 1.0));
+            lookups.push((table, padded(types)?, 1.0));
         }
         if let Some(table) = self.learned_positions {
             let rows: Vec<u32> = positions
                 .iter()
                 .map(|at| at + self.position_offset)
                 .collect();
-            lookups.push((table, Indices::new(device, &rows)?, 1.0));
+            lookups.push((table, padded(&rows)?, 1.0));
         }
         for (table, ids, scale) in &lookups {
             device.embed(

@@ -13,6 +13,11 @@ use crate::{Layout, Parameters, Result, Stretch, TensorSpec};
 pub(crate) struct Places(Arc<[Option<usize>]>);
 
 impl Places {
+    /// Whether they are those of a pass that does not train.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn of(&self, param: Param) -> Option<usize> {
         *self.0.get(param.number())?
     }

@@ -147,6 +147,14 @@ impl<'m> Graph<'m> {
         }
     }
 
+    /// The rows that so many tokens take. Any after the tokens are filler, with no gradient.
+    pub fn rows(&self, tokens: usize) -> usize {
+        match self.trained.is_empty() {
+            true => tokens,
+            false => self.device.padded_rows(tokens),
+        }
+    }
+
     /// A fresh mask, for rows of `units` units, at the rate that `rate` picks.
     pub fn dropout(&mut self, units: usize, rate: impl Fn(DropoutRates) -> f32) -> Dropout {
         self.masks_drawn += 1;

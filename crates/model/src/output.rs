@@ -121,7 +121,7 @@ impl Output {
         dtype: Dtype,
     ) -> Result<Tensor> {
         let device = parameters.device();
-        let mut logits = device.empty(x.rows(), weights.shape().1, dtype)?;
+        let mut logits = device.empty_aligned(x.rows(), weights.shape().1, dtype)?;
         device.matmul(logits.view_mut(), 0.0, x, weights, self.scale)?;
         if let Some(bias) = self.bias {
             let epilogue = Epilogue {
@@ -165,13 +165,14 @@ impl Output {
             smoothing: settings.map_or(0.0, |settings| settings.label_smoothing),
             gradient_scale: settings.map(|settings| settings.token_weight),
         };
-        let mut losses = device.empty(x.rows(), 2, Dtype::F32)?;
+        let mut losses = device.empty(targets.len(), 2, Dtype::F32)?;
         let mut of_x = device.activations(x.rows(), x.cols())?;
         for rows in chunks(device, weights.shape().1, x.rows()) {
             let inputs = x.view().slice_rows(rows.clone());
             let mut logits = self.logits(parameters, inputs, weights, device.activation_dtype())?;
-            let targets = Indices::new(device, &targets[rows.clone()])?;
-            let losses = losses.view_mut().slice_rows(rows.clone());
+            let real = rows.start.min(targets.len())..rows.end.min(targets.len());
+            let targets = Indices::new(device, &targets[real.clone()])?;
+            let losses = losses.view_mut().slice_rows(real);
             device.cross_entropy(losses, logits.view_mut(), &targets, loss)?;
             let Some((_, gradients)) = &mut training else {
                 continue;

@@ -52,7 +52,15 @@ impl Parameters {
         Ok(self.device.read(window(self.flat(), spec))?)
     }
 
-    /// The one way to change weights, so that their rounded copy cannot go stale.
+    /// The flat weights and their rounded copy, for an optimiser, which writes both in one pass.
+    pub fn both_mut(&mut self) -> (ViewMut<'_>, Option<ViewMut<'_>>) {
+        (
+            self.master.view_mut(),
+            self.rounded.as_mut().map(Tensor::view_mut),
+        )
+    }
+
+    /// Changes the weights, and then their rounded copy.
     pub fn update(&mut self, change: impl FnOnce(&Layout, ViewMut) -> Result<()>) -> Result<()> {
         change(&self.layout, self.master.view_mut())?;
         if let Some(rounded) = &mut self.rounded {

@@ -166,7 +166,11 @@ impl Transformer {
             output.operand(parameters),
             Dtype::F32,
         )?;
-        Ok(self.device().read(logits.view())?)
+        let mut unpadded = self
+            .device()
+            .empty(logits.rows(), logits.cols(), Dtype::F32)?;
+        (self.device()).blend(unpadded.view_mut(), 0.0, logits.view(), 1.0)?;
+        Ok(self.device().read(unpadded.view())?)
     }
 
     /// `[source tokens, cross width]`: what the decoder reads, special tokens included.

@@ -1,6 +1,6 @@
 //! Adam, with the cross-connection paper's constants.
 
-use blocks_kernels::{AdamStep, Device, Result, Tensor, View, ViewMut};
+use blocks_kernels::{AdamStep, AdamTensors, Device, Result, Scaled, Tensor, ViewMut};
 
 const BETA1: f32 = 0.9;
 const BETA2: f32 = 0.997;
@@ -20,12 +20,12 @@ impl Adam {
         })
     }
 
-    /// `step` counts from one.
+    /// Leaves the gradient zero. `step` counts from one.
     pub fn update(
         &mut self,
         device: &Device,
-        weights: ViewMut,
-        gradients: View,
+        (weights, rounded): (ViewMut, Option<ViewMut>),
+        gradient: Scaled,
         rate: f32,
         step: u64,
     ) -> Result<()> {
@@ -39,7 +39,15 @@ impl Adam {
             keep: 1.0 - rate * self.weight_decay,
         };
         let moments = self.moments.each_mut().map(Tensor::view_mut);
-        device.adam(weights, moments, gradients, settings)
+        device.adam(
+            AdamTensors {
+                weights,
+                rounded,
+                moments,
+            },
+            gradient,
+            settings,
+        )
     }
 }
 
@@ -57,7 +65,11 @@ mod tests {
         let mut adam = Adam::new(&device, 3, 0.1).unwrap();
         for (step, values) in [(1, [0.3, -0.1, 0.0]), (2, [-0.2, -0.4, 0.05])] {
             device.write(gradients.view_mut(), &values).unwrap();
-            adam.update(&device, weights.view_mut(), gradients.view(), 0.1, step)
+            let gradient = Scaled {
+                values: gradients.view_mut(),
+                factor: None,
+            };
+            adam.update(&device, (weights.view_mut(), None), gradient, 0.1, step)
                 .unwrap();
         }
         let expected = [0.866645, -1.772801, 0.415674];

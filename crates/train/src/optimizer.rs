@@ -1,6 +1,6 @@
 //! From a batch's gradients to new weights.
 
-use blocks_kernels::{Tensor, ViewMut};
+use blocks_kernels::{Scaled, Tensor, ViewMut};
 use blocks_model::{Gradients, Parameters, Stretch, TensorKind, TensorSpec};
 
 use crate::adam::Adam;
@@ -95,29 +95,30 @@ impl Optimizer {
         step: u64,
     ) -> Result<()> {
         let device = parameters.device().clone();
-        if settings.clips_gradient {
-            let largest = LARGEST_GRADIENT_NORM;
-            device.rescale_norm(gradients.flat_mut(), largest, largest)?;
+        let largest = LARGEST_GRADIENT_NORM;
+        let clip = (settings.clips_gradient)
+            .then(|| device.norm_factor(gradients.flat(), largest, largest));
+        let (clip, (mut flat, mut flat_rounded)) = (clip.transpose()?, parameters.both_mut());
+        for group in &mut self.groups {
+            let (stretch, own_step) = (&group.stretch, step - group.frozen_steps);
+            let rate = match group.frozen_steps {
+                0 => rate,
+                _ => rate * (own_step as f32 / THAWING_STEPS).min(1.0),
+            };
+            let (start, len) = (stretch.range.start, stretch.range.len());
+            let weights = (
+                flat.reborrow().matrix_at(start, 1, len),
+                (flat_rounded.as_mut()).map(|flat| flat.reborrow().matrix_at(start, 1, len)),
+            );
+            let gradient = Scaled {
+                values: gradients.along(stretch),
+                factor: clip.as_ref().map(Tensor::view),
+            };
+            match &mut group.rule {
+                Rule::Adam(adam) => adam.update(&device, weights, gradient, rate, own_step),
+                Rule::Muon(muon) => muon.update(&device, stretch, weights, gradient, rate),
+            }?;
         }
-        parameters.update(|_, mut flat| {
-            for group in &mut self.groups {
-                let (stretch, own_step) = (&group.stretch, step - group.frozen_steps);
-                let rate = match group.frozen_steps {
-                    0 => rate,
-                    _ => rate * (own_step as f32 / THAWING_STEPS).min(1.0),
-                };
-                let weights =
-                    (flat.reborrow()).matrix_at(stretch.range.start, 1, stretch.range.len());
-                let gradients = gradients.along(stretch);
-                match &mut group.rule {
-                    Rule::Adam(adam) => {
-                        adam.update(&device, weights, gradients.view(), rate, own_step)
-                    }
-                    Rule::Muon(muon) => muon.update(&device, stretch, weights, gradients, rate),
-                }?;
-            }
-            Ok(())
-        })?;
-        Ok(device.zero(gradients.flat_mut())?)
+        Ok(())
     }
 }

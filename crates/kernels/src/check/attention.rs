@@ -6,6 +6,8 @@ use crate::{
 };
 
 const SCALE: f32 = 0.2;
+/// Rows after the last sentence.
+const FILLER: usize = 19;
 
 /// A random table, and a random bucket for each distance up to `reach`.
 struct Bias {
@@ -91,7 +93,7 @@ pub fn ragged(bench: &Bench) -> Result<()> {
     let device = bench.device;
     let (short, long) = ([5, 1, 16, 17, 3], [2, 70, 9, 1, 33]);
     let cases = [
-        (short, long, false, (3, 12), SCALE, 0.25, None),
+        (short, long, false, (3, 16), SCALE, 0.25, None),
         (long, long, true, (2, 64), SCALE, 0.0, None),
         (short, short, true, (4, 32), SCALE, 0.25, None),
         (long, short, false, (1, 128), SCALE, 0.0, None),
@@ -112,8 +114,8 @@ pub fn ragged(bench: &Bench) -> Result<()> {
             dropout: Dropout::new(rate, 0xfeed_0000_beef),
         };
         let (rows, key_rows, width) = (
-            settings.queries.rows(),
-            settings.keys.rows(),
+            settings.queries.rows() + FILLER,
+            settings.keys.rows() + FILLER,
             heads * head_width,
         );
         let (queries, memory) = (
@@ -140,7 +142,7 @@ pub fn ragged(bench: &Bench) -> Result<()> {
             )
         };
         let sentences: Result<Vec<_>> = (0..query_lengths.len()).map(sentence).collect();
-        let expected = Plain::cat(&sentences?, 0)?;
+        let expected = Plain::cat(&sentences?, 0)?.pad_with_zeros(0, 0, FILLER)?;
         bench.compare(&out, &expected)?;
 
         let upstream = bench.activations(rows, width)?;

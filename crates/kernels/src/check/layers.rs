@@ -6,10 +6,10 @@ use candle_core::Tensor as Plain;
 use super::{Bench, Twin, backward, dropout_mask, plain_ids};
 use crate::{
     Activation, Dropout, Dtype, Epilogue, EpilogueBackward, Indices, Norm, NormGradients, Operand,
-    Result,
+    Product, Result,
 };
 
-const SHAPES: [(usize, usize); 3] = [(1, 16), (7, 37), (203, 256)];
+const SHAPES: [(usize, usize); 5] = [(1, 16), (7, 37), (203, 256), (19, 512), (3, 768)];
 
 /// A side of a product, as a window on a wider tensor so that its rows are strided.
 fn operand(twin: &Twin, transposed: bool) -> Result<(Operand<'_>, Plain)> {
@@ -43,6 +43,55 @@ pub fn matmul(bench: &Bench) -> Result<()> {
             let kept = out.plain.affine(keep.into(), 0.0)?;
             bench.compare(&out.ours, &(kept + plain_a.matmul(&plain_b)? * 0.25)?)?;
         }
+    }
+    stacked(bench)
+}
+
+/// Three products at once, each added to a matrix other than its output.
+fn stacked(bench: &Bench) -> Result<()> {
+    let (count, rows, inner) = (3, 24, 40);
+    let (x, start) = (
+        bench.activations(count * rows, inner)?,
+        bench.activations(count * rows, rows)?,
+    );
+    let mut out = bench.poisoned(count * rows, rows)?;
+    let product = Product {
+        start: Some(start.view()),
+        keep: 2.0,
+        count,
+        ..Product::of(x.view(), x.view().transposed())
+    };
+    bench.device.multiply(out.view_mut(), product)?;
+    let each = x.plain.reshape((count, rows, inner))?;
+    let grams = each.matmul(&each.t()?.contiguous()?)?.flatten_to(1)?;
+    bench.compare(&out, &(grams + start.plain.affine(2.0, 0.0)?)?)
+}
+
+pub fn linear(bench: &Bench) -> Result<()> {
+    for ((rows, cols), relu) in SHAPES.into_iter().flat_map(|at| [(at, true), (at, false)]) {
+        let (x, weight) = (bench.activations(rows, 24)?, bench.activations(24, cols)?);
+        let (residual, bias) = (bench.activations(rows, cols)?, bench.activations(1, cols)?);
+        let exact = bench.twin(bias.plain.flatten_all()?.to_vec1()?, cols, Dtype::F32)?;
+        let epilogue = Epilogue {
+            bias: Some(exact.view()),
+            relu,
+            dropout: Dropout::NONE,
+            residual: (!relu).then(|| residual.view()),
+        };
+        let mut out = bench.poisoned(rows, cols)?;
+        bench.device.linear(
+            out.view_mut(),
+            x.view(),
+            (weight.view(), Some(bias.view())),
+            epilogue,
+        )?;
+        let biased = x.plain.matmul(&weight.plain)?.broadcast_add(&bias.plain)?;
+        let expected = if relu {
+            biased.relu()
+        } else {
+            biased.add(&residual.plain)
+        };
+        bench.compare(&out, &expected?)?;
     }
     Ok(())
 }

@@ -33,8 +33,9 @@ impl Outcome {
 
 type Check = fn(&Bench) -> Result<()>;
 
-const CHECKS: [(&str, Check); 12] = [
+const CHECKS: [(&str, Check); 14] = [
     ("matrix product", layers::matmul),
+    ("linear layer", layers::linear),
     ("embedding", layers::embedding),
     ("bias, dropout, residual", layers::epilogue),
     ("activation", layers::activation),
@@ -44,7 +45,8 @@ const CHECKS: [(&str, Check); 12] = [
     ("cross-entropy", output::cross_entropy),
     ("top-k", output::top_k),
     ("blend", optimizer::blend),
-    ("gradient clipping", optimizer::rescale_norm),
+    ("gradient clipping", optimizer::norm_factor),
+    ("momentum", optimizer::nesterov),
     ("Adam", optimizer::adam),
 ];
 

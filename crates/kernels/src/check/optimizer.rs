@@ -1,5 +1,5 @@
 use super::Bench;
-use crate::{AdamStep, Dtype, Result};
+use crate::{AdamStep, AdamTensors, Dtype, Result, Scaled};
 
 const LENGTHS: [usize; 2] = [21, 70_001];
 
@@ -31,18 +31,40 @@ pub fn blend(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-pub fn rescale_norm(bench: &Bench) -> Result<()> {
+pub fn norm_factor(bench: &Bench) -> Result<()> {
     // The short vector's norm is under the floor, and the long one's over it.
     for len in LENGTHS {
-        let mut x = bench.floats(1, len)?;
-        bench.device.rescale_norm(x.ours.view_mut(), 50.0, 3.0)?;
+        let (x, mut out) = (bench.floats(1, len)?, bench.poisoned(1, len)?);
+        let found = bench.device.norm_factor(x.view(), 50.0, 3.0)?;
+        bench
+            .device
+            .scale_into(out.view_mut(), x.view(), found.view())?;
         let squares = x
             .plain
             .to_dtype(candle_core::DType::F64)?
             .sqr()?
             .sum_all()?;
         let factor = 3.0 / squares.to_scalar::<f64>()?.sqrt().max(50.0);
-        bench.compare(&x.ours, &x.plain.affine(factor, 0.0)?)?;
+        bench.compare(&out, &x.plain.affine(factor, 0.0)?)?;
+    }
+    Ok(())
+}
+
+pub fn nesterov(bench: &Bench) -> Result<()> {
+    for len in LENGTHS {
+        let (mut momentum, mut gradient) = (bench.floats(1, len)?, bench.floats(1, len)?);
+        let half = bench.twin(vec![0.5], 1, Dtype::F32)?;
+        let scaled = Scaled {
+            values: gradient.ours.view_mut(),
+            factor: Some(half.view()),
+        };
+        bench
+            .device
+            .nesterov(momentum.ours.view_mut(), scaled, 0.75)?;
+        let g = gradient.plain.affine(0.5, 0.0)?;
+        let m = (momentum.plain.affine(0.75, 0.0)? + &g)?;
+        bench.compare(&momentum.ours, &m)?;
+        bench.compare(&gradient.ours, &(g + m * 0.75)?)?;
     }
     Ok(())
 }
@@ -57,7 +79,7 @@ pub fn adam(bench: &Bench) -> Result<()> {
         keep: 0.9375,
     };
     for len in LENGTHS {
-        let (mut weights, gradient) = (bench.floats(1, len)?, bench.floats(1, len)?);
+        let (mut weights, mut gradient) = (bench.floats(1, len)?, bench.floats(1, len)?);
         let mut first = bench.floats(1, len)?;
         let squares = bench
             .floats(1, len)?
@@ -66,19 +88,33 @@ pub fn adam(bench: &Bench) -> Result<()> {
             .flatten_all()?
             .to_vec1()?;
         let mut second = bench.twin(squares, len, Dtype::F32)?;
-        let moments = [first.ours.view_mut(), second.ours.view_mut()];
-        bench
-            .device
-            .adam(weights.ours.view_mut(), moments, gradient.view(), step)?;
-        let m = (first.plain.affine(0.75, 0.0)? + gradient.plain.affine(0.25, 0.0)?)?;
-        let v = (second.plain.affine(0.875, 0.0)? + gradient.plain.sqr()? * 0.125)?;
+        let (half, mut rounded) = (
+            bench.twin(vec![0.5], 1, Dtype::F32)?,
+            bench.poisoned(1, len)?,
+        );
+        let rounds = bench.device.activation_dtype() == Dtype::Bf16;
+        let tensors = AdamTensors {
+            weights: weights.ours.view_mut(),
+            rounded: rounds.then(|| rounded.view_mut()),
+            moments: [first.ours.view_mut(), second.ours.view_mut()],
+        };
+        let scaled = Scaled {
+            values: gradient.ours.view_mut(),
+            factor: Some(half.view()),
+        };
+        bench.device.adam(tensors, scaled, step)?;
+        let g = gradient.plain.affine(0.5, 0.0)?;
+        let m = (first.plain.affine(0.75, 0.0)? + &g * 0.25)?;
+        let v = (second.plain.affine(0.875, 0.0)? + g.sqr()? * 0.125)?;
         let change = ((&m * 0.5)? / ((&v * 2.0)?.sqrt()? + 0.125)?)?;
         bench.compare(&first.ours, &m)?;
         bench.compare(&second.ours, &v)?;
-        bench.compare(
-            &weights.ours,
-            &(weights.plain.affine(0.9375, 0.0)? - change)?,
-        )?;
+        let expected = (weights.plain.affine(0.9375, 0.0)? - change)?;
+        bench.compare(&weights.ours, &expected)?;
+        bench.compare(&gradient.ours, &g.zeros_like()?)?;
+        if rounds {
+            bench.compare(&rounded, &expected)?;
+        }
     }
     Ok(())
 }

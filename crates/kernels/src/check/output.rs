@@ -16,12 +16,18 @@ fn logits(bench: &Bench, rows: usize, vocabulary: usize, dtype: Dtype) -> Result
 }
 
 pub fn cross_entropy(bench: &Bench) -> Result<()> {
+    const FILLER: usize = 1;
     for (rows, vocabulary) in SHAPES {
         let (mut logits, targets) = (
-            logits(bench, rows, vocabulary, bench.device.activation_dtype())?,
+            logits(
+                bench,
+                rows + FILLER,
+                vocabulary,
+                bench.device.activation_dtype(),
+            )?,
             bench.ids(rows, vocabulary),
         );
-        let surprise = log_softmax(&logits.plain)?.neg()?;
+        let surprise = log_softmax(&logits.plain.narrow(0, 0, rows)?)?.neg()?;
         let plain = surprise.gather(&plain_ids(&targets)?.unsqueeze(1)?, 1)?;
         let mean = surprise.to_dtype(DType::F64)?.mean_keepdim(1)?;
         let smoothed = ((&plain * 0.75)? + mean.to_dtype(DType::F32)? * 0.25)?;

@@ -7,6 +7,7 @@ use super::epilogue::add_partial_sums;
 use super::parallel;
 use super::simd::{self, LANES, Lanes};
 use super::tile::Tile;
+use super::zero_filler;
 use crate::{Attention, CachedAttention, Qkv, View, ViewMut};
 
 /// One head of one sentence.
@@ -134,6 +135,7 @@ fn drop_weights(weights: &mut Tile, head: &Head, attention: Attention) {
 }
 
 pub fn attention(mut out: ViewMut, qkv: Qkv<View>, attention: Attention) {
+    zero_filler(out.reborrow(), attention.queries.rows());
     let parts = sentence_parts(attention, out.cols()).map(|sentences| {
         let rows = rows_of(&sentences, attention.queries.offsets());
         (sentences, rows.start, out.take_rows(rows.len()))
@@ -181,6 +183,9 @@ pub fn attention_backward(
     qkv: Qkv<View>,
     attention: Attention,
 ) {
+    zero_filler(gradients.queries.reborrow(), attention.queries.rows());
+    zero_filler(gradients.keys.reborrow(), attention.keys.rows());
+    zero_filler(gradients.values.reborrow(), attention.keys.rows());
     let parts = sentence_parts(attention, upstream.cols()).map(|sentences| {
         let queries = rows_of(&sentences, attention.queries.offsets());
         let keys = rows_of(&sentences, attention.keys.offsets());

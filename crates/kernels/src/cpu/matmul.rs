@@ -2,13 +2,38 @@
 
 use rayon::prelude::*;
 
+use super::optimizer::blend;
 use super::parallel::{column_parts, row_parts};
-use crate::{Operand, ViewMut};
+use crate::{Operand, Product, ViewMut};
 
 /// About this many multiply-adds take as long as touching one element elsewhere.
 const PRODUCTS_AN_ELEMENT: usize = 48;
 
-pub fn matmul(out: ViewMut, keep: f32, a: Operand, b: Operand, scale: f32) {
+pub fn multiply(mut out: ViewMut, product: Product) {
+    let Product {
+        a,
+        b,
+        count,
+        mut keep,
+        ..
+    } = product;
+    if let Some(start) = product.start {
+        blend(out.reborrow(), 0.0, start, keep);
+        keep = 1.0;
+    }
+    let rows = out.rows() / count;
+    for at in 0..count {
+        matmul(
+            out.take_rows(rows),
+            keep,
+            a.part(at, count),
+            b.part(at, count),
+            product.scale,
+        );
+    }
+}
+
+fn matmul(out: ViewMut, keep: f32, a: Operand, b: Operand, scale: f32) {
     let work = out.rows() * out.cols() * a.shape().1 / PRODUCTS_AN_ELEMENT;
     // Each band reads all of one operand. Bands of rows also keep a token in one core's cache
     // from one operation to the next, so columns are for outputs with few rows.

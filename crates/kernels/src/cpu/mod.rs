@@ -20,11 +20,16 @@ pub(crate) use parallel::run_jobs;
 use crate::backend::Backend;
 use crate::pool::Allocation;
 use crate::{
-    Activation, AdamStep, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
-    EpilogueBackward, Indices, Moment, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+    Activation, AdamStep, AdamTensors, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
+    EpilogueBackward, Indices, Moment, Norm, NormGradients, Product, Qkv, Result, Scaled, View,
+    ViewMut,
 };
 
 pub(crate) struct Cpu;
+
+fn zero_filler(mut x: ViewMut, tokens: usize) {
+    (tokens..x.rows()).for_each(|row| x.row_mut(row).fill(0.0));
+}
 
 /// Forwards operations that cannot fail to their kernels.
 macro_rules! forward {
@@ -79,9 +84,11 @@ impl Backend for Cpu {
     forward! {
         optimizer::zero(x: ViewMut);
         optimizer::blend(out: ViewMut, keep: f32, x: View, scale: f32);
-        optimizer::rescale_norm(x: ViewMut, floor: f32, target: f32);
-        optimizer::adam(weights: ViewMut, moments: [ViewMut; 2], gradient: View, step: AdamStep);
-        matmul::matmul(out: ViewMut, keep: f32, a: Operand, b: Operand, scale: f32);
+        optimizer::norm_factor(factor: ViewMut, x: View, floor: f32, target: f32);
+        optimizer::scale_into(out: ViewMut, x: View, factor: View);
+        optimizer::nesterov(momentum: ViewMut, gradient: Scaled, beta: f32);
+        optimizer::adam(tensors: AdamTensors, gradient: Scaled, step: AdamStep);
+        matmul::multiply(out: ViewMut, product: Product);
         embedding::embed(out: ViewMut, keep: f32, table: View, ids: &Indices, scale: f32);
         embedding::embed_backward(table: ViewMut, upstream: View, ids: &Indices, scale: f32);
         epilogue::epilogue(x: ViewMut, settings: Epilogue);

@@ -1,17 +1,11 @@
 //! Passes over flat parameters, gradients and moments.
 
 use super::{parallel, simd};
-use crate::{AdamStep, View, ViewMut};
-
-/// A contiguous view as one row.
-fn flatten(x: ViewMut) -> ViewMut {
-    let len = x.rows() * x.cols();
-    x.matrix_at(0, 1, len)
-}
+use crate::{AdamStep, AdamTensors, Scaled, View, ViewMut};
 
 pub fn zero(x: ViewMut) {
     let len = x.rows() * x.cols();
-    parallel::map(parallel::column_parts(flatten(x), len), |(_, mut part)| {
+    parallel::map(parallel::column_parts(x.flat(), len), |(_, mut part)| {
         part.row_mut(0).fill(0.0);
     });
 }
@@ -35,49 +29,76 @@ pub fn blend(out: ViewMut, keep: f32, x: View, scale: f32) {
     );
 }
 
-pub fn rescale_norm(x: ViewMut, floor: f32, target: f32) {
+pub fn scale_into(out: ViewMut, x: View, factor: View) {
+    blend(out, 0.0, x, factor.row(0)[0]);
+}
+
+pub fn norm_factor(mut factor: ViewMut, x: View, floor: f32, target: f32) {
     /// Sums in f32 stay this short, so that millions of small squares are not rounded away.
     const RUN: usize = 4096;
-    let mut x = flatten(x);
-    let len = x.cols();
+    const RUNS_A_JOB: usize = 64;
     let squares = parallel::map(
-        parallel::column_parts(x.reborrow(), len),
+        x.flat().row(0).chunks(RUN * RUNS_A_JOB).collect(),
         #[inline(always)]
-        |(_, part)| {
+        |part: &[f32]| {
             let mut total = 0.0;
-            for run in part.view().row(0).chunks(RUN) {
+            for run in part.chunks(RUN) {
                 total += f64::from(simd::dot(run, run));
             }
             total
         },
     );
-    let factor = target / (squares.iter().sum::<f64>().sqrt() as f32).max(floor);
-    if factor != 1.0 {
-        parallel::map(
-            parallel::column_parts(x, len),
-            #[inline(always)]
-            |(_, mut part)| simd::scale(part.row_mut(0), factor),
-        );
-    }
+    factor.row_mut(0)[0] = target / (squares.iter().sum::<f64>().sqrt() as f32).max(floor);
 }
 
-pub fn adam(weights: ViewMut, moments: [ViewMut; 2], gradient: View, step: AdamStep) {
-    let len = gradient.rows() * gradient.cols();
-    let gradient = gradient.matrix_at(0, 1, len).row(0);
-    let mut moments = moments.map(flatten);
-    let parts = parallel::column_parts(flatten(weights), 4 * len).into_iter();
-    let parts = parts.map(|(cols, weights)| {
-        let moments = moments.each_mut().map(|rest| rest.take_cols(cols.len()));
-        (&gradient[cols], weights, moments)
+/// The gradient's factor, and its parts for the threads, each with the same columns of `others`.
+fn parts<'a, const N: usize>(
+    gradient: Scaled<'a>,
+    others: [ViewMut<'a>; N],
+) -> (f32, Vec<(ViewMut<'a>, [ViewMut<'a>; N])>) {
+    let (values, mut others) = (gradient.values.flat(), others.map(ViewMut::flat));
+    let work = (N + 1) * values.cols();
+    let parts = (parallel::column_parts(values, work).into_iter()).map(|(cols, part)| {
+        (
+            part,
+            others.each_mut().map(|rest| rest.take_cols(cols.len())),
+        )
     });
-    parallel::map(
+    (
+        gradient.factor.map_or(1.0, |factor| factor.row(0)[0]),
         parts.collect(),
+    )
+}
+
+pub fn nesterov<'a>(momentum: ViewMut<'a>, gradient: Scaled<'a>, beta: f32) {
+    let (factor, parts) = parts(gradient, [momentum]);
+    parallel::map(
+        parts,
         #[inline(always)]
-        |(gradient, mut weights, [mut first, mut second])| {
+        |(mut gradient, [mut momentum])| {
+            for (g, m) in gradient.row_mut(0).iter_mut().zip(momentum.row_mut(0)) {
+                *m = beta * *m + factor * *g;
+                *g = factor * *g + beta * *m;
+            }
+        },
+    );
+}
+
+pub fn adam<'a>(tensors: AdamTensors<'a>, gradient: Scaled<'a>, step: AdamStep) {
+    let [first, second] = tensors.moments;
+    let (factor, parts) = parts(gradient, [tensors.weights, first, second]);
+    parallel::map(
+        parts,
+        #[inline(always)]
+        |(mut gradient, [mut weights, mut first, mut second])| {
             let moments = first.row_mut(0).iter_mut().zip(second.row_mut(0));
-            for ((weight, gradient), (m, v)) in
-                weights.row_mut(0).iter_mut().zip(gradient).zip(moments)
+            for ((weight, gradient), (m, v)) in weights
+                .row_mut(0)
+                .iter_mut()
+                .zip(gradient.row_mut(0))
+                .zip(moments)
             {
+                let gradient = factor * std::mem::take(gradient);
                 *m = flush(step.beta1 * *m + (1.0 - step.beta1) * gradient);
                 *v = flush(step.beta2 * *v + (1.0 - step.beta2) * gradient * gradient);
                 let spread = (*v * step.second_correction).sqrt() + step.epsilon;

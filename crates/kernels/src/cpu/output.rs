@@ -1,9 +1,16 @@
 //! What reads a row of logits: the loss, and the best next tokens.
 
-use super::{parallel, simd};
+use super::{parallel, simd, zero_filler};
 use crate::{CrossEntropy, Indices, View, ViewMut};
 
-pub fn cross_entropy(mut losses: ViewMut, logits: ViewMut, targets: &Indices, loss: CrossEntropy) {
+pub fn cross_entropy(
+    mut losses: ViewMut,
+    mut logits: ViewMut,
+    targets: &Indices,
+    loss: CrossEntropy,
+) {
+    zero_filler(logits.reborrow(), targets.count());
+    let logits = logits.take_rows(targets.count());
     let targets = targets.tensor.view().id_row(0);
     let (rows, vocabulary) = (logits.rows(), logits.cols());
     let (on_target, on_each) = (1.0 - loss.smoothing, loss.smoothing / vocabulary as f32);

@@ -1,107 +1,86 @@
 //! Launches the kernels of `cuda/attention.cuh` and `cuda/cached_attention.cuh`.
 
-use super::arguments::{Argument, Matrix, address, arguments, int};
-use super::launch::{BLOCK, Grid, Kernel};
-use super::{Cuda, lock};
+use super::Cuda;
+use super::arguments::{Arguments, Matrix, arguments};
+use super::launch::{BLOCK, Grid, Kernel, PACK, WARP};
 use crate::{
-    Attention, CachedAttention, DistanceBias, Dtype, Error, Qkv, Result, Segments, View, ViewMut,
+    Attention, CachedAttention, DistanceBias, Error, Qkv, Result, Segments, View, ViewMut,
 };
 
-/// The kernels that fit a width of head; see `Tiles` in `cuda/tiles.cuh`.
-struct Tiling {
-    /// Without a bias, and with one.
-    variants: [&'static str; 2],
-    tile_rows: usize,
-    dtype: Dtype,
+/// The kernel that fits the width of a head, and its arguments: `plain`, then any bias.
+fn fitted(
+    name: &'static str,
+    (queries, heads): (View, usize),
+    plain: Arguments,
+    (bias, of_bias): (Option<DistanceBias>, Option<ViewMut>),
+) -> Result<(Kernel, Arguments)> {
+    let variants = match queries.cols() / heads {
+        width @ ..=128 if plain.has_broken_packs || !width.is_multiple_of(PACK) => {
+            ["0", "0_biased"]
+        }
+        ..=32 => ["32", "32_biased"],
+        33..=64 => ["64", "64_biased"],
+        65..=128 => ["128", "128_biased"],
+        wider => {
+            return Err(Error::Cuda {
+                operation: "attention",
+                cause: format!(
+                    "heads are {wider} wide, and the GPU kernels take at most 128\n\
+                     hint: use more heads, or pass `--device cpu`"
+                ),
+            });
+        }
+    };
+    let kernel = Kernel::new(name, queries.0.dtype).variant(variants[usize::from(bias.is_some())]);
+    let Some(bias) = bias else {
+        return Ok((kernel, plain));
+    };
+    // The fields of `Biased`, and of the `DistanceBias` that ends it.
+    let arguments = arguments! {
+        kernel: plain,
+        table: bias.table,
+        of_table: of_bias,
+        buckets: bias.buckets.tensor.view(),
+        reach: bias.reach(),
+    };
+    Ok((kernel, arguments))
 }
 
-impl Tiling {
-    fn new(queries: View, heads: usize) -> Result<Self> {
-        let (variants, tile_rows) = match queries.cols() / heads {
-            ..=32 => (["32", "32_biased"], 32),
-            33..=64 => (["64", "64_biased"], 32),
-            65..=128 => (["128", "128_biased"], 16),
-            wider => {
-                return Err(Error::Cuda {
-                    operation: "attention",
-                    cause: format!(
-                        "heads are {wider} wide, and the GPU kernels take at most 128\n\
-                         hint: use more heads, or pass `--device cpu`"
-                    ),
-                });
-            }
-        };
-        Ok(Self {
-            variants,
-            tile_rows,
-            dtype: queries.0.dtype,
-        })
-    }
-
-    /// # Safety
-    /// As for [`Cuda::launch`], where `arguments` are those of the kernel without a bias.
-    unsafe fn launch(
-        &self,
-        cuda: &Cuda,
-        name: &'static str,
-        grid: Grid,
-        arguments: impl Argument,
-        bias: Option<DistanceBias>,
-        of_bias: Option<ViewMut>,
-    ) -> Result<()> {
-        let [plain, biased] =
-            (self.variants).map(|variant| Kernel::new(name, self.dtype).variant(variant));
-        let Some(bias) = bias else {
-            // SAFETY: the caller vouches for the arguments.
-            return unsafe { cuda.launch(plain, grid, arguments) };
-        };
-        let arguments = arguments! {
-            kernel: arguments,
-            table: Matrix::of(bias.table)?,
-            of_table: Matrix::optionally_written(&of_bias)?,
-            buckets: address(&bias.buckets.tensor),
-            reach: int(bias.reach())?,
-        };
-        // SAFETY: the fields of `Biased`, and of the `DistanceBias` that ends it.
-        unsafe { cuda.launch(biased, grid, arguments) }
-    }
-
-    /// A block for each tile of each head of each sentence.
-    fn grid(&self, sentences: &Segments, heads: usize) -> Grid {
-        const TALLEST_GRID: usize = 65_535;
-        let tiles = sentences.longest().div_ceil(self.tile_rows);
-        Grid {
-            blocks: [sentences.count() * heads, tiles.min(TALLEST_GRID)],
-            threads: 128,
-        }
-    }
+/// A warp for each tile of each head of each sentence, and of the filler after them.
+fn grid(sentences: &Segments, heads: usize) -> Grid {
+    const TILE: usize = 16;
+    const TALLEST_GRID: usize = 65_535;
+    let mut grid = Grid::of_warps((sentences.count() + 1) * heads, 4 * WARP);
+    grid.blocks[1] = sentences.longest().div_ceil(TILE).clamp(1, TALLEST_GRID);
+    grid
 }
 
 /// The fields of `AttentionInput`.
-fn input(qkv: Qkv<View>, settings: Attention) -> Result<impl Argument> {
+fn input(qkv: Qkv<View>, settings: Attention) -> Result<Arguments> {
     Ok(arguments! {
-        queries: Matrix::of(qkv.queries)?,
-        keys: Matrix::of(qkv.keys)?,
-        values: Matrix::of(qkv.values)?,
-        query_offsets: address(&settings.queries.tensor),
-        key_offsets: address(&settings.keys.tensor),
+        queries: qkv.queries,
+        keys: qkv.keys,
+        values: qkv.values,
+        query_offsets: settings.queries.tensor.view(),
+        key_offsets: settings.keys.tensor.view(),
         dropout: settings.dropout,
-        heads: int(settings.heads)?,
+        heads: settings.heads,
         units_a_head: settings.first_unit(0, 1),
-        causal: i32::from(settings.causal),
+        causal: settings.causal,
         scale: settings.scale,
     })
 }
 
 pub fn attention(cuda: &Cuda, out: ViewMut, qkv: Qkv<View>, settings: Attention) -> Result<()> {
-    let tiling = Tiling::new(qkv.queries, settings.heads)?;
-    let arguments = arguments! {
-        input: input(qkv, settings)?,
-        out: Matrix::written(&out)?,
-    };
-    let grid = tiling.grid(settings.queries, settings.heads);
+    let plain = arguments! { input: input(qkv, settings)?, out: out };
+    let (kernel, arguments) = fitted(
+        "attention",
+        (qkv.queries, settings.heads),
+        plain,
+        (settings.bias, None),
+    )?;
     // SAFETY: the fields of `Attention`.
-    unsafe { tiling.launch(cuda, "attention", grid, arguments, settings.bias, None) }
+    unsafe { cuda.launch(kernel, grid(settings.queries, settings.heads), arguments) }
 }
 
 pub fn attention_backward(
@@ -112,41 +91,36 @@ pub fn attention_backward(
     qkv: Qkv<View>,
     settings: Attention,
 ) -> Result<()> {
-    type RowSummary = [f32; 2];
-    let tiling = Tiling::new(qkv.queries, settings.heads)?;
-    let (input, mut scratch) = (input(qkv, settings)?, lock(&cuda.scratch));
-    let bytes = upstream.rows() * settings.heads * size_of::<RowSummary>();
-    let summaries = scratch.reserve(&cuda.gpu, bytes)?;
+    const WORDS_A_SUMMARY: usize = 2;
+    let (input, heads, mut queue) = (
+        input(qkv, settings)?,
+        (qkv.queries, settings.heads),
+        cuda.queue(),
+    );
+    let summaries = queue
+        .scratch
+        .take(upstream.rows() * settings.heads * WORDS_A_SUMMARY)?;
 
-    let arguments = arguments! {
+    let plain = arguments! {
         input: input,
-        upstream: Matrix::of(upstream)?,
-        of_queries: Matrix::written(&gradients.queries)?,
-        summaries: summaries,
+        upstream: upstream,
+        of_queries: gradients.queries,
+        summaries: Matrix::new(summaries, true),
     };
-    let grid = tiling.grid(settings.queries, settings.heads);
+    let (kernel, arguments) = fitted("query_gradients", heads, plain, (settings.bias, of_bias))?;
     // SAFETY: the fields of `QueryGradients`, with room for a summary of each head of each query.
-    unsafe {
-        tiling.launch(
-            cuda,
-            "query_gradients",
-            grid,
-            arguments,
-            settings.bias,
-            of_bias,
-        )
-    }?;
+    unsafe { queue.launch(kernel, grid(settings.queries, settings.heads), arguments) }?;
 
-    let arguments = arguments! {
+    let plain = arguments! {
         input: input,
-        upstream: Matrix::of(upstream)?,
-        of_keys: Matrix::written(&gradients.keys)?,
-        of_values: Matrix::written(&gradients.values)?,
-        summaries: summaries,
+        upstream: upstream,
+        of_keys: gradients.keys,
+        of_values: gradients.values,
+        summaries: Matrix::new(summaries, false),
     };
-    let grid = tiling.grid(settings.keys, settings.heads);
+    let (kernel, arguments) = fitted("key_gradients", heads, plain, (settings.bias, None))?;
     // SAFETY: the fields of `KeyGradients`.
-    unsafe { tiling.launch(cuda, "key_gradients", grid, arguments, settings.bias, None) }
+    unsafe { queue.launch(kernel, grid(settings.keys, settings.heads), arguments) }
 }
 
 pub fn cached_attention(
@@ -155,27 +129,28 @@ pub fn cached_attention(
     qkv: Qkv<View>,
     settings: CachedAttention,
 ) -> Result<()> {
-    let tiling = Tiling::new(qkv.queries, settings.heads)?;
-    let arguments = arguments! {
-        out: Matrix::written(&out)?,
-        queries: Matrix::of(qkv.queries)?,
-        keys: Matrix::of(qkv.keys)?,
-        values: Matrix::of(qkv.values)?,
-        lists: address(&settings.lists.tensor),
-        cache_rows: address(&settings.rows.tensor),
-        heads: int(settings.heads)?,
+    let plain = arguments! {
+        out: out,
+        queries: qkv.queries,
+        keys: qkv.keys,
+        values: qkv.values,
+        lists: settings.lists.tensor.view(),
+        cache_rows: settings.rows.tensor.view(),
+        heads: settings.heads,
         scale: settings.scale,
     };
-    let grid = Grid::of_warps(out.rows() * settings.heads, BLOCK);
+    let (kernel, arguments) = fitted(
+        "cached_attention",
+        (qkv.queries, settings.heads),
+        plain,
+        (settings.bias, None),
+    )?;
     // SAFETY: the fields of `CachedAttention`.
     unsafe {
-        tiling.launch(
-            cuda,
-            "cached_attention",
-            grid,
+        cuda.launch(
+            kernel,
+            Grid::of_warps(out.rows() * settings.heads, BLOCK),
             arguments,
-            settings.bias,
-            None,
         )
     }
 }

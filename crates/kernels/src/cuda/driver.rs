@@ -115,8 +115,8 @@ impl Drop for Gpu {
     }
 }
 
-fn find_device(ordinal: usize) -> Result<sys::CUdevice> {
-    const OPERATION: &str = "starting the driver";
+/// At least one.
+pub fn gpu_count() -> Result<usize> {
     let absent = |cause: &str| Err(Error::NoGpu(cause.into()));
     // SAFETY: this runs the initialisers of NVIDIA's library. Without it, cudarc's calls panic.
     if !unsafe { sys::is_culib_present() } {
@@ -127,15 +127,22 @@ fn find_device(ordinal: usize) -> Result<sys::CUdevice> {
             return absent("libcuda is the toolkit's stub, not a driver");
         }
         Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => 0,
-        started => (started.and_then(|()| result::device::get_count())).during(OPERATION)?,
+        started => {
+            (started.and_then(|()| result::device::get_count())).during("starting the driver")?
+        }
     };
-    match i32::try_from(ordinal) {
-        Ok(ordinal) if ordinal < count => result::device::get(ordinal).during(OPERATION),
-        _ if count == 0 => absent("the driver sees none"),
-        _ => absent(&format!(
-            "there is no cuda:{ordinal}; the last is cuda:{}",
-            count - 1
-        )),
+    match count {
+        0 => absent("the driver sees none"),
+        count => Ok(count as usize),
+    }
+}
+
+fn find_device(ordinal: usize) -> Result<sys::CUdevice> {
+    match gpu_count()? - 1 {
+        last if ordinal <= last => result::device::get(ordinal as i32).during("opening the GPU"),
+        last => Err(Error::NoGpu(format!(
+            "there is no cuda:{ordinal}; the last is cuda:{last}"
+        ))),
     }
 }
 
@@ -186,5 +193,32 @@ impl<T: Copy> Owned<T> {
 impl<T: Copy> Drop for Owned<T> {
     fn drop(&mut self) {
         self.gpu.release(|| (self.release)(self.handle));
+    }
+}
+
+/// A place in the stream. One that was never recorded has been reached.
+pub struct Event(Owned<sys::CUevent>);
+
+impl Event {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        gpu.bind()?;
+        let event = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)
+            .during("making an event")?;
+        // SAFETY: `Owned` passes this event, once.
+        Ok(Self(Owned::new(gpu, event, |event| {
+            _ = unsafe { sys::cuEventDestroy_v2(event) }
+        })))
+    }
+
+    pub fn record(&self) -> Result<()> {
+        // SAFETY: the event lives as long as `self`.
+        unsafe { sys::cuEventRecord(self.0.handle, self.0.gpu.bind()?) }
+            .during("recording an event")
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.0.gpu.bind()?;
+        // SAFETY: the event lives as long as `self`.
+        unsafe { sys::cuEventSynchronize(self.0.handle) }.during("running the queued kernels")
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
+use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUresult};
 
-use super::arguments::{Argument, int};
+use super::arguments::{Arguments, int};
 use super::driver::{During, Gpu, Owned};
 use crate::{Dtype, Error, Result};
 
@@ -86,13 +87,60 @@ impl Grid {
     }
 }
 
+/// A kernel with its grid and arguments, for which the caller of `Cuda::launch` has vouched.
+#[derive(PartialEq)]
+pub struct Launch {
+    name: &'static str,
+    pub function: sys::CUfunction,
+    blocks: (u32, u32, u32),
+    threads: (u32, u32, u32),
+    pub arguments: Arguments,
+}
+
+impl Launch {
+    pub fn start(&self, stream: sys::CUstream) -> Result<()> {
+        let parameters = &mut [self.arguments.bytes.as_ptr().cast_mut().cast()];
+        // SAFETY: the arguments fit the kernel, and the driver copies them before it returns.
+        unsafe {
+            result::launch_kernel(
+                self.function,
+                self.blocks,
+                self.threads,
+                0,
+                stream,
+                parameters,
+            )
+        }
+        .during(self.name)
+    }
+
+    /// # Safety
+    /// `node` is of this kernel, in the graph that `ready` was made from.
+    pub unsafe fn replace(&self, ready: sys::CUgraphExec, node: sys::CUgraphNode) -> Result<()> {
+        let parameters = &mut [self.arguments.bytes.as_ptr().cast_mut().cast()];
+        let settings = sys::CUDA_KERNEL_NODE_PARAMS {
+            func: self.function,
+            gridDimX: self.blocks.0,
+            gridDimY: self.blocks.1,
+            gridDimZ: self.blocks.2,
+            blockDimX: self.threads.0,
+            blockDimY: self.threads.1,
+            blockDimZ: self.threads.2,
+            sharedMemBytes: 0,
+            kernelParams: parameters.as_mut_ptr(),
+            extra: ptr::null_mut(),
+            kern: ptr::null_mut(),
+            ctx: ptr::null_mut(),
+        };
+        // SAFETY: as in `start`. Launches that are already queued keep their arguments.
+        unsafe { sys::cuGraphExecKernelNodeSetParams_v2(ready, node, &settings) }.during(self.name)
+    }
+}
+
 pub struct Kernels {
     module: Owned<sys::CUmodule>,
     found: HashMap<Kernel, sys::CUfunction>,
 }
-
-// SAFETY: functions belong to the module, which any thread may use.
-unsafe impl Send for Kernels {}
 
 impl Kernels {
     pub fn load(gpu: &Arc<Gpu>) -> Result<Self> {
@@ -124,34 +172,21 @@ impl Kernels {
         })
     }
 
-    /// Queues `kernel`, unless the grid is empty.
-    ///
-    /// # Safety
-    /// `arguments` has the fields of the kernel's struct, and the memory they name is this GPU's,
-    /// of the types and shapes that the kernel expects.
-    pub unsafe fn launch(
-        &mut self,
-        kernel: Kernel,
-        grid: Grid,
-        mut arguments: impl Argument,
-    ) -> Result<()> {
-        if grid.blocks.contains(&0) {
-            return Ok(());
-        }
-        let stream = self.module.gpu.bind()?;
-        let function = self.function(kernel)?;
-        let blocks = (int(grid.blocks[0])? as u32, int(grid.blocks[1])? as u32, 1);
-        let threads = (grid.threads as u32, 1, 1);
-        let parameters = &mut [(&raw mut arguments).cast()];
-        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
-        unsafe { result::launch_kernel(function, blocks, threads, 0, stream, parameters) }
-            .during(kernel.name)
+    pub fn prepare(&mut self, kernel: Kernel, grid: Grid, arguments: Arguments) -> Result<Launch> {
+        Ok(Launch {
+            name: kernel.name,
+            function: self.function(kernel)?,
+            blocks: (int(grid.blocks[0])? as u32, int(grid.blocks[1])? as u32, 1),
+            threads: (grid.threads as u32, 1, 1),
+            arguments,
+        })
     }
 
     fn function(&mut self, kernel: Kernel) -> Result<sys::CUfunction> {
         if let Some(&function) = self.found.get(&kernel) {
             return Ok(function);
         }
+        self.module.gpu.bind()?;
         // SAFETY: the module is loaded.
         let function = unsafe { result::module::get_function(self.module.handle, kernel.symbol()) };
         Ok(*self

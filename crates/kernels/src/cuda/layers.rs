@@ -1,8 +1,8 @@
 //! Launches the kernels of `cuda/layers.cuh` and `cuda/norm.cuh`.
 
 use super::Cuda;
-use super::arguments::{Argument, Matrix, address, arguments};
-use super::launch::{BLOCK, Grid, Kernel, PACK};
+use super::arguments::{Arguments, Matrix, arguments};
+use super::launch::{BLOCK, Grid, Kernel, PACK, WARP};
 use crate::{
     Activation, Epilogue, EpilogueBackward, Indices, Norm, NormGradients, Result, View, ViewMut,
 };
@@ -16,9 +16,9 @@ pub fn embed(
     scale: f32,
 ) -> Result<()> {
     let arguments = arguments! {
-        out: Matrix::written(&out)?,
-        table: Matrix::of(table)?,
-        ids: address(&ids.tensor),
+        out: out,
+        table: table,
+        ids: ids.tensor.view(),
         keep: keep,
         scale: scale,
     };
@@ -35,9 +35,9 @@ pub fn embed_backward(
     scale: f32,
 ) -> Result<()> {
     let arguments = arguments! {
-        table: Matrix::written(&table)?,
-        upstream: Matrix::of(upstream)?,
-        ids: address(&ids.tensor),
+        table: table,
+        upstream: upstream,
+        ids: ids.tensor.view(),
         scale: scale,
     };
     let kernel = Kernel::new("embed_backward", upstream.0.dtype);
@@ -47,11 +47,11 @@ pub fn embed_backward(
 
 pub fn epilogue(cuda: &Cuda, x: ViewMut, settings: Epilogue) -> Result<()> {
     let arguments = arguments! {
-        x: Matrix::written(&x)?,
-        residual: Matrix::optional(settings.residual)?,
-        bias: Matrix::optional(settings.bias)?,
+        x: x,
+        residual: settings.residual,
+        bias: settings.bias,
         dropout: settings.dropout,
-        relu: i32::from(settings.relu),
+        relu: settings.relu,
     };
     let grid = cuda.grid_over(x.view(), PACK);
     // SAFETY: the fields of `Epilogue`.
@@ -68,10 +68,10 @@ pub fn epilogue_backward(cuda: &Cuda, gradient: ViewMut, backward: EpilogueBackw
         return Ok(());
     }
     let arguments = arguments! {
-        gradient: Matrix::optional(changes.then_some(gradient.view()))?,
-        upstream: Matrix::of(backward.upstream.unwrap_or(gradient.view()))?,
-        relu_output: Matrix::optional(backward.relu_output)?,
-        bias_gradient: Matrix::optionally_written(&backward.bias_gradient)?,
+        gradient: if changes { Matrix::new(gradient.0, true) } else { Matrix::default() },
+        upstream: backward.upstream.unwrap_or(gradient.view()),
+        relu_output: backward.relu_output,
+        bias_gradient: backward.bias_gradient,
         dropout: backward.dropout,
     };
     // More blocks to a strip than fill the GPU would only add atomics.
@@ -95,9 +95,9 @@ pub fn epilogue_backward(cuda: &Cuda, gradient: ViewMut, backward: EpilogueBackw
 }
 
 /// The first `cols` columns, and the gate if there are more.
-fn split_gate(x: View, cols: usize) -> Result<(Matrix, Matrix)> {
+fn split_gate(x: View, cols: usize) -> (View, Option<View>) {
     let gate = (x.cols() > cols).then(|| x.slice_cols(cols..x.cols()));
-    Ok((Matrix::of(x.slice_cols(0..cols))?, Matrix::optional(gate)?))
+    (x.slice_cols(0..cols), gate)
 }
 
 /// Its place in the kernels' enum.
@@ -111,9 +111,9 @@ fn number(kind: Activation) -> i32 {
 }
 
 pub fn activate(cuda: &Cuda, out: ViewMut, x: View, kind: Activation) -> Result<()> {
-    let (x, gate) = split_gate(x, out.cols())?;
+    let (x, gate) = split_gate(x, out.cols());
     let arguments = arguments! {
-        out: Matrix::written(&out)?,
+        out: out,
         x: x,
         gate: gate,
         kind: number(kind),
@@ -125,17 +125,16 @@ pub fn activate(cuda: &Cuda, out: ViewMut, x: View, kind: Activation) -> Result<
 
 pub fn activate_backward(
     cuda: &Cuda,
-    gradient: ViewMut,
+    mut gradient: ViewMut,
     upstream: View,
     x: View,
     kind: Activation,
 ) -> Result<()> {
-    let (of_x, of_gate) = split_gate(gradient.view(), upstream.cols())?;
-    let (x, gate) = split_gate(x, upstream.cols())?;
+    let (x, gate) = split_gate(x, upstream.cols());
     let arguments = arguments! {
-        of_x: of_x,
-        of_gate: of_gate,
-        upstream: Matrix::of(upstream)?,
+        of_x: gradient.take_cols(upstream.cols()),
+        of_gate: gate.map(|_| gradient),
+        upstream: upstream,
         x: x,
         gate: gate,
         kind: number(kind),
@@ -145,12 +144,23 @@ pub fn activate_backward(
     unsafe { cuda.launch(kernel, cuda.grid_over(upstream, PACK), arguments) }
 }
 
+/// The one whose lanes hold enough packs for a row; see `Row` in `cuda/norm.cuh`.
+fn norm_kernel(name: &'static str, x: View, arguments: &Arguments) -> Kernel {
+    Kernel::new(name, x.0.dtype).variant(match x.cols().div_ceil(WARP * PACK) {
+        _ if arguments.has_broken_packs => "0",
+        ..=1 => "1",
+        2 => "2",
+        3..=4 => "4",
+        _ => "0",
+    })
+}
+
 /// The fields of `NormInput`.
-fn norm_input(x: View, settings: Norm) -> Result<impl Argument> {
+fn norm_input(x: View, settings: Norm) -> Result<Arguments> {
     Ok(arguments! {
-        x: Matrix::of(x)?,
-        gain: Matrix::of(settings.gain)?,
-        centered: i32::from(settings.centered),
+        x: x,
+        gain: settings.gain,
+        centered: settings.centered,
         epsilon: settings.epsilon,
     })
 }
@@ -158,12 +168,12 @@ fn norm_input(x: View, settings: Norm) -> Result<impl Argument> {
 pub fn norm(cuda: &Cuda, out: ViewMut, x: View, settings: Norm) -> Result<()> {
     let arguments = arguments! {
         input: norm_input(x, settings)?,
-        out: Matrix::written(&out)?,
-        shift: Matrix::optional(settings.shift)?,
+        out: out,
+        shift: settings.shift,
     };
     let grid = Grid::of_warps(x.rows(), BLOCK);
     // SAFETY: the fields of `Norm`.
-    unsafe { cuda.launch(Kernel::new("norm", x.0.dtype), grid, arguments) }
+    unsafe { cuda.launch(norm_kernel("norm", x, &arguments), grid, arguments) }
 }
 
 pub fn norm_backward(
@@ -175,13 +185,13 @@ pub fn norm_backward(
 ) -> Result<()> {
     let arguments = arguments! {
         input: norm_input(x, settings)?,
-        upstream: Matrix::of(upstream)?,
-        of_x: Matrix::written(&gradients.input)?,
-        of_gain: Matrix::optionally_written(&gradients.gain)?,
-        of_shift: Matrix::optionally_written(&gradients.shift)?,
-        keep: f32::from(gradients.accumulate),
+        upstream: upstream,
+        of_x: gradients.input,
+        earlier: gradients.accumulate.then(|| gradients.input.view()),
+        of_gain: gradients.gain,
+        of_shift: gradients.shift,
     };
     let grid = Grid::of_warps(x.rows(), 2 * BLOCK);
     // SAFETY: the fields of `NormBackward`.
-    unsafe { cuda.launch(Kernel::new("norm_backward", x.0.dtype), grid, arguments) }
+    unsafe { cuda.launch(norm_kernel("norm_backward", x, &arguments), grid, arguments) }
 }

@@ -1,4 +1,4 @@
-//! Device memory, and copies to and from it.
+//! Device memory, and the page-locked memory that uploads pass through.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -6,8 +6,10 @@ use std::sync::Arc;
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUresult};
 
-use super::driver::{During, Gpu, Owned};
-use crate::{Error, Result, View, ViewMut};
+use super::driver::{During, Event, Gpu, Owned};
+use crate::error::expect_at_most;
+use crate::tensor::Region;
+use crate::{Error, Result};
 
 pub fn allocate(gpu: &Gpu, bytes: usize) -> Result<Option<usize>> {
     if bytes > gpu.memory {
@@ -22,124 +24,94 @@ pub fn allocate(gpu: &Gpu, bytes: usize) -> Result<Option<usize>> {
     }
 }
 
-pub fn zero(gpu: &Gpu, x: ViewMut) -> Result<()> {
-    let bytes = x.rows() * x.cols() * x.0.dtype.bytes();
-    if bytes == 0 {
-        return Ok(());
-    }
-    // SAFETY: the view is contiguous memory of this GPU.
-    unsafe { sys::cuMemsetD8Async(x.0.address as u64, 0, bytes, gpu.bind()?) }.during("zero")
-}
-
-pub fn read(gpu: &Gpu, from: View, bytes: &mut [u8]) -> Result<()> {
-    if !bytes.is_empty() {
-        let (to, from) = (bytes.as_mut_ptr().cast(), from.0.address as u64);
-        // SAFETY: both sides have this length, and `bytes` outlives the wait below.
-        unsafe { sys::cuMemcpyDtoHAsync_v2(to, from, bytes.len(), gpu.bind()?) }.during("read")?;
-    }
-    gpu.wait()
-}
-
-/// What one kernel leaves for the next. Its user holds its lock until both are queued.
-#[derive(Default)]
+/// A ring of memory for what one kernel leaves for the next. Neighbours get different parts of it,
+/// so that a graph may run them side by side.
 pub struct Scratch {
-    memory: Option<Owned<u64>>,
-    bytes: usize,
-}
-
-impl Scratch {
-    /// The address of at least `bytes`. Growing waits for the GPU, so the first size is generous.
-    pub fn reserve(&mut self, gpu: &Arc<Gpu>, bytes: usize) -> Result<u64> {
-        if let Some(memory) = self.memory.as_ref().filter(|_| bytes <= self.bytes) {
-            return Ok(memory.handle);
-        }
-        self.memory = None;
-        self.bytes = bytes.max(2 << 20).next_power_of_two();
-        let address = allocate(gpu, self.bytes)?.ok_or_else(|| Error::OutOfMemory {
-            device: gpu.model.clone(),
-            megabytes: self.bytes >> 20,
-        })?;
-        // SAFETY: `Owned` passes this address, once.
-        let free = |address| _ = unsafe { sys::cuMemFree_v2(address) };
-        Ok(self
-            .memory
-            .insert(Owned::new(gpu, address as u64, free))
-            .handle)
-    }
-}
-
-const STAGE_BYTES: usize = 4 << 20;
-const STAGES: usize = 4;
-
-/// Page-locked host memory, and the event that follows the last copy out of it.
-struct Stage {
-    memory: Owned<*mut c_void>,
-    drained: Owned<sys::CUevent>,
-}
-
-/// A ring of page-locked buffers. An upload is copied into it and queued, so the host waits only
-/// when it is a whole ring ahead of the GPU.
-pub struct Uploader {
-    stages: Vec<Stage>,
-    current: usize,
+    memory: Owned<u64>,
     used: usize,
 }
 
-impl Uploader {
+impl Scratch {
+    pub const BYTES: usize = 32 << 20;
+
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        const OPERATION: &str = "reserving page-locked memory";
-        gpu.bind()?;
-        let stage = |_| {
-            // SAFETY: the memory is written before it is read.
-            let memory = unsafe { result::malloc_host(STAGE_BYTES, 0) }.during(OPERATION)?;
-            // SAFETY: `Owned` passes this memory, once.
-            let memory = Owned::new(gpu, memory, |memory| {
-                _ = unsafe { sys::cuMemFreeHost(memory) }
-            });
-            let event = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
-            // SAFETY: `Owned` passes this event, once.
-            let destroy = |event| _ = unsafe { sys::cuEventDestroy_v2(event) };
-            let drained = Owned::new(gpu, event.during(OPERATION)?, destroy);
-            Ok(Stage { memory, drained })
-        };
+        let address = allocate(gpu, Self::BYTES)?.ok_or_else(|| Error::OutOfMemory {
+            device: gpu.model.clone(),
+            megabytes: Self::BYTES >> 20,
+        })?;
+        // SAFETY: `Owned` passes this address, once.
+        let free = |address| _ = unsafe { sys::cuMemFree_v2(address) };
         Ok(Self {
-            stages: (0..STAGES).map(stage).collect::<Result<_>>()?,
-            current: 0,
+            memory: Owned::new(gpu, address as u64, free),
             used: 0,
         })
     }
 
-    pub fn write(&mut self, gpu: &Gpu, to: ViewMut, bytes: &[u8]) -> Result<()> {
-        const ALIGNMENT: usize = 256;
-        let stream = gpu.bind()?;
-        for (number, chunk) in bytes.chunks(STAGE_BYTES).enumerate() {
-            if self.used + chunk.len() > STAGE_BYTES {
-                self.advance(stream)?;
-            }
-            let address = (to.0.address + number * STAGE_BYTES) as u64;
-            // SAFETY: the chunk fits the rest of the stage, which no queued copy reads, and the
-            // view is contiguous and as long as `bytes`.
-            let status = unsafe {
-                let staged = self.stages[self.current].memory.handle.byte_add(self.used);
-                staged
-                    .cast::<u8>()
-                    .copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
-                sys::cuMemcpyHtoDAsync_v2(address, staged, chunk.len(), stream)
-            };
-            self.used += chunk.len().next_multiple_of(ALIGNMENT);
-            status.during("write")?;
-        }
-        Ok(())
+    pub fn rewind(&mut self) {
+        self.used = 0;
     }
 
-    fn advance(&mut self, stream: sys::CUstream) -> Result<()> {
-        let next = (self.current + 1) % STAGES;
-        // SAFETY: the events live as long as `self`. One that was never recorded counts as done.
-        unsafe {
-            sys::cuEventRecord(self.stages[self.current].drained.handle, stream).during("write")?;
-            sys::cuEventSynchronize(self.stages[next].drained.handle).during("write")?;
-        }
-        (self.current, self.used) = (next, 0);
+    /// Its user holds the queue's lock until the kernels that share it are queued.
+    pub fn take(&mut self, words: usize) -> Result<Region> {
+        // In coarse steps, so that a slightly longer batch moves nothing that comes after it.
+        let bytes = (4 * words).next_multiple_of(64 << 10);
+        expect_at_most("CUDA", "a kernel's scratch memory", Self::BYTES, bytes)?;
+        let start = if self.used + bytes > Self::BYTES {
+            0
+        } else {
+            self.used
+        };
+        self.used = start + bytes;
+        Ok(Region::of_words(self.memory.handle as usize + start, words))
+    }
+}
+
+/// A ring of page-locked buffers, each with the event that follows the last copy out of it. An
+/// upload is put into one and queued, so the host waits only when it is a whole ring ahead of the GPU.
+pub struct Stages {
+    ring: Vec<(Owned<*mut c_void>, Event)>,
+    used: usize,
+}
+
+impl Stages {
+    pub const BYTES: usize = 4 << 20;
+
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        gpu.bind()?;
+        let stage = |_| {
+            // SAFETY: the memory is written before it is read.
+            let memory = unsafe { result::malloc_host(Self::BYTES, 0) }
+                .during("reserving page-locked memory")?;
+            // SAFETY: `Owned` passes this memory, once.
+            let free = |memory| _ = unsafe { sys::cuMemFreeHost(memory) };
+            Ok((Owned::new(gpu, memory, free), Event::new(gpu)?))
+        };
+        Ok(Self {
+            ring: (0..4).map(stage).collect::<Result<_>>()?,
+            used: 0,
+        })
+    }
+
+    pub fn has_room(&self, bytes: usize) -> bool {
+        self.used + bytes <= Self::BYTES
+    }
+
+    /// Returns the copy's address.
+    pub fn put(&mut self, bytes: &[u8]) -> usize {
+        assert!(self.has_room(bytes.len()));
+        let address = self.ring[0].0.handle as usize + self.used;
+        // SAFETY: the bytes fit the rest of the stage, which no queued work reads.
+        unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.used += bytes.len().next_multiple_of(256);
+        address
+    }
+
+    /// Goes on to the next stage. All that reads this one has been started.
+    pub fn advance(&mut self) -> Result<()> {
+        self.ring[0].1.record()?;
+        self.ring[1].1.wait()?;
+        self.ring.rotate_left(1);
+        self.used = 0;
         Ok(())
     }
 }

@@ -6,58 +6,76 @@
 mod arguments;
 mod attention;
 mod blas;
+mod communicator;
 mod driver;
+mod graph;
 mod launch;
 mod layers;
 mod memory;
 mod optimizer;
+mod order;
 mod output;
+mod queue;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use arguments::Argument;
-use blas::Blas;
+use arguments::Arguments;
+pub(crate) use communicator::Communicator;
 use driver::Gpu;
-use launch::{BLOCK, Grid, Kernel, Kernels, type_name};
-use memory::{Scratch, Uploader};
+pub(crate) use driver::gpu_count;
+use launch::{BLOCK, Grid, Kernel, type_name};
+use queue::Queue;
 
 use crate::backend::Backend;
 use crate::pool::Allocation;
 use crate::{
-    Activation, AdamStep, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
-    EpilogueBackward, Indices, Moment, Norm, NormGradients, Operand, Qkv, Result, View, ViewMut,
+    Activation, AdamStep, AdamTensors, Attention, CachedAttention, CrossEntropy, Dtype, Epilogue,
+    EpilogueBackward, Error, Indices, Moment, Norm, NormGradients, Product, Qkv, Result, Scaled,
+    View, ViewMut,
 };
 
-pub(crate) struct Cuda {
-    gpu: Arc<Gpu>,
-    kernels: Mutex<Kernels>,
-    blas: Mutex<Blas>,
-    uploader: Mutex<Uploader>,
-    scratch: Mutex<Scratch>,
+pub(crate) fn knob(name: &str, usual: usize) -> usize {
+    std::env::var(format!("K_{name}")).map_or(usual, |value| value.parse().unwrap())
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+pub(crate) struct Cuda {
+    queue: Mutex<Queue>,
+    gpu: Arc<Gpu>,
+    dtype: Dtype,
+}
+
+fn precision(gpu: &Gpu) -> Result<Dtype> {
+    const VARIABLE: &str = "BLOCKS_GPU_PRECISION";
+    match std::env::var(VARIABLE).unwrap_or_default().as_str() {
+        "" | "auto" if gpu.capability >= (8, 0) => Ok(Dtype::Bf16),
+        "" | "auto" | "f32" => Ok(Dtype::F32),
+        other => Err(Error::Cuda {
+            operation: "opening the GPU",
+            cause: format!("{VARIABLE} is `{other}`\nhint: set it to `auto` or `f32`"),
+        }),
+    }
 }
 
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
         let gpu = Arc::new(Gpu::open(ordinal)?);
         Ok(Self {
-            kernels: Mutex::new(Kernels::load(&gpu)?),
-            blas: Mutex::new(Blas::new(&gpu)?),
-            uploader: Mutex::new(Uploader::new(&gpu)?),
-            scratch: Mutex::default(),
+            dtype: precision(&gpu)?,
+            queue: Mutex::new(Queue::new(&gpu)?),
             gpu,
         })
     }
 
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// # Safety
-    /// As [`Kernels::launch`]. `Device` has checked the views, so what is left to a caller is to
+    /// As [`Queue::launch`]. `Device` has checked the views, so what is left to a caller is to
     /// give the kernel's fields in order.
-    unsafe fn launch(&self, kernel: Kernel, grid: Grid, arguments: impl Argument) -> Result<()> {
+    unsafe fn launch(&self, kernel: Kernel, grid: Grid, arguments: Arguments) -> Result<()> {
         // SAFETY: the caller's promise is the same.
-        unsafe { lock(&self.kernels).launch(kernel, grid, arguments) }
+        unsafe { self.queue().launch(kernel, grid, arguments) }
     }
 
     /// About as many blocks of the usual size as the GPU runs at once.
@@ -99,11 +117,7 @@ impl Backend for Cuda {
     }
 
     fn activation_dtype(&self) -> Dtype {
-        if self.gpu.capability >= (8, 0) {
-            Dtype::Bf16
-        } else {
-            Dtype::F32
-        }
+        self.dtype
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
@@ -113,32 +127,74 @@ impl Backend for Cuda {
     unsafe fn free(&self, allocation: Allocation) {
         // SAFETY: the caller passes what `allocate` returned, and its last user has finished.
         let free = || _ = unsafe { cudarc::driver::sys::cuMemFree_v2(allocation.address as u64) };
+        let mut queue = self.queue();
+        // A failure is the context's, so the next operation reports it.
+        let _ = queue.flush();
         self.gpu.release(free);
     }
 
     fn write(&self, to: ViewMut, bytes: &[u8]) -> Result<()> {
-        lock(&self.uploader).write(&self.gpu, to, bytes)
+        self.queue().write(to, bytes)
     }
 
-    fn read(&self, from: View, bytes: &mut [u8], _: Option<Moment>) -> Result<()> {
-        memory::read(&self.gpu, from, bytes)
+    fn read(&self, from: View, bytes: &mut [u8], moment: Option<Moment>) -> Result<()> {
+        self.queue().read(from, bytes, moment)
     }
 
-    fn zero(&self, x: ViewMut) -> Result<()> {
-        memory::zero(&self.gpu, x)
+    fn now(&self) -> Result<Moment> {
+        self.queue().now()
     }
 
-    fn matmul(&self, out: ViewMut, keep: f32, a: Operand, b: Operand, scale: f32) -> Result<()> {
-        if [out.rows(), out.cols(), a.shape().1].contains(&0) {
-            return optimizer::scale(self, out, keep);
+    fn set_recording(&self, is_recording: bool) -> Result<()> {
+        self.queue().set_recording(is_recording)
+    }
+
+    fn stream(&self) -> Result<usize> {
+        Ok(self.queue().flush()? as usize)
+    }
+
+    fn multiply(&self, out: ViewMut, product: Product) -> Result<()> {
+        if ![out.rows(), out.cols(), product.a.shape().1].contains(&0) {
+            return self.queue().multiply(out, product, (None, false));
         }
-        lock(&self.blas).multiply(out, keep, a, b, scale)
+        match product.start {
+            Some(start) => self.blend(out, 0.0, start, product.keep),
+            None => optimizer::blend_with(self, out, product.keep, None, 0.0),
+        }
+    }
+
+    fn try_linear(
+        &self,
+        out: ViewMut,
+        product: Product,
+        bias: Option<View>,
+        epilogue: Epilogue,
+    ) -> Result<bool> {
+        let comes_before_residual = epilogue.relu && epilogue.residual.is_some();
+        let fits = !(epilogue.dropout.is_active() || comes_before_residual)
+            && bias.is_none_or(|bias| bias.0.address.is_multiple_of(16))
+            && out.cols().is_multiple_of(8)
+            && ![out.rows(), out.cols(), product.a.shape().1].contains(&0)
+            && knob("FUSE", 1) == 1;
+        if fits {
+            let keep = f32::from(epilogue.residual.is_some());
+            let product = Product {
+                start: epilogue.residual,
+                keep,
+                ..product
+            };
+            self.queue().multiply(out, product, (bias, epilogue.relu))?;
+        }
+        Ok(fits)
     }
 
     forward! {
+        optimizer::zero(x: ViewMut);
         optimizer::blend(out: ViewMut, keep: f32, x: View, scale: f32);
-        optimizer::rescale_norm(x: ViewMut, floor: f32, target: f32);
-        optimizer::adam(weights: ViewMut, moments: [ViewMut; 2], gradient: View, step: AdamStep);
+        optimizer::scale_into(out: ViewMut, x: View, factor: View);
+        optimizer::norm_factor(factor: ViewMut, x: View, floor: f32, target: f32);
+        optimizer::nesterov(momentum: ViewMut, gradient: Scaled, beta: f32);
+        optimizer::adam(tensors: AdamTensors, gradient: Scaled, step: AdamStep);
         layers::embed(out: ViewMut, keep: f32, table: View, ids: &Indices, scale: f32);
         layers::embed_backward(table: ViewMut, upstream: View, ids: &Indices, scale: f32);
         layers::epilogue(x: ViewMut, settings: Epilogue);

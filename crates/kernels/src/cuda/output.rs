@@ -1,7 +1,7 @@
 //! Launches the kernels of `cuda/output.cuh`.
 
 use super::Cuda;
-use super::arguments::{Matrix, address, arguments};
+use super::arguments::arguments;
 use super::launch::{Grid, Kernel};
 use crate::{CrossEntropy, Dtype, Indices, Result, View, ViewMut};
 
@@ -13,12 +13,12 @@ pub fn cross_entropy(
     loss: CrossEntropy,
 ) -> Result<()> {
     let arguments = arguments! {
-        losses: Matrix::written(&losses)?,
-        logits: Matrix::written(&logits)?,
-        targets: address(&targets.tensor),
+        losses: losses,
+        logits: logits,
+        targets: targets.tensor.view(),
         smoothing: loss.smoothing,
         gradient_scale: loss.gradient_scale.unwrap_or(0.0),
-        wants_gradient: i32::from(loss.gradient_scale.is_some()),
+        wants_gradient: loss.gradient_scale.is_some(),
     };
     let kernel = Kernel::new("cross_entropy", logits.0.dtype);
     // SAFETY: the fields of `CrossEntropy`.
@@ -33,10 +33,10 @@ pub fn top_k(
     penalty: View,
 ) -> Result<()> {
     let arguments = arguments! {
-        tokens: Matrix::written(&tokens)?,
-        scores: Matrix::written(&scores)?,
-        logits: Matrix::of(logits)?,
-        penalty: Matrix::of(penalty)?,
+        tokens: tokens,
+        scores: scores,
+        logits: logits,
+        penalty: penalty,
     };
     let kernel = Kernel::new("top_k", Dtype::F32);
     // SAFETY: the fields of `TopK`.

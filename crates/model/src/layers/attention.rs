@@ -249,7 +249,7 @@ impl PackedAttention {
     fn forward(self, graph: &mut Graph) -> Result<Value> {
         let units = self.heads.count * Attention::UNITS_A_HEAD;
         let (device, dropout) = (graph.device, graph.dropout(units, |rates| rates.attention));
-        let mut out = device.activations(self.asking.rows(), self.heads.width)?;
+        let mut out = device.activations(self.inputs().queries.rows(), self.heads.width)?;
         let parameters = graph.parameters;
         device.attention(
             out.view_mut(),

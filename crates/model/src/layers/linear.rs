@@ -68,16 +68,14 @@ impl Linear {
         };
         let changes_gradient = relu || dropout.is_active();
         let mut out = device.activations(x.rows(), weight.cols())?;
-        device.matmul(out.view_mut(), 0.0, x.view(), weight, 1.0)?;
-        if changes_gradient || self.bias.is_some() || residual.is_some() {
-            let epilogue = Epilogue {
-                bias: self.bias.map(|bias| graph.parameters.exact(bias)),
-                relu,
-                dropout,
-                residual: residual.as_ref().map(Value::view),
-            };
-            device.epilogue(out.view_mut(), epilogue)?;
-        }
+        let epilogue = Epilogue {
+            bias: self.bias.map(|bias| graph.parameters.exact(bias)),
+            relu,
+            dropout,
+            residual: residual.as_ref().map(Value::view),
+        };
+        let bias = self.bias.map(|bias| graph.parameters.operand(bias));
+        device.linear(out.view_mut(), x.view(), (weight, bias), epilogue)?;
 
         let x = x.clone();
         let needs_gradient = graph.trains_any([self.weight])

@@ -1,0 +1,167 @@
+//! The way to the GPU's stream. Work is started at once, or recorded and started as a graph.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+
+use super::arguments::{Arguments, Matrix, arguments};
+use super::blas::Blas;
+use super::driver::{During, Event, Gpu};
+use super::graph::{Graphs, Work};
+use super::launch::{BLOCK, Grid, Kernel, Kernels};
+use super::memory::{Scratch, Stages};
+use crate::tensor::Region;
+use crate::{Dtype, Moment, Product, Result, View, ViewMut};
+
+/// To wait for a moment older than this many is to wait for a later one.
+const MOMENTS: usize = 4;
+
+pub struct Queue {
+    graphs: Graphs,
+    kernels: Kernels,
+    blas: Blas,
+    stages: Stages,
+    pub scratch: Scratch,
+    /// What has been held back, while recording.
+    recorded: Option<Vec<Work>>,
+    moments: Vec<Event>,
+    next_moment: usize,
+    gpu: Arc<Gpu>,
+}
+
+// SAFETY: its handles belong to the context, not to a thread.
+unsafe impl Send for Queue {}
+
+impl Queue {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        Ok(Self {
+            graphs: Graphs::default(),
+            kernels: Kernels::load(gpu)?,
+            blas: Blas::new(gpu)?,
+            stages: Stages::new(gpu)?,
+            scratch: Scratch::new(gpu)?,
+            recorded: None,
+            moments: (0..MOMENTS)
+                .map(|_| Event::new(gpu))
+                .collect::<Result<_>>()?,
+            next_moment: 0,
+            gpu: Arc::clone(gpu),
+        })
+    }
+
+    pub fn set_recording(&mut self, is_recording: bool) -> Result<()> {
+        let flushed = self.flush();
+        self.recorded = is_recording.then(Vec::new);
+        flushed?;
+        // Equal work must name equal memory, and a full stage would cut a recording in two.
+        self.scratch.rewind();
+        match is_recording && !self.stages.has_room(Stages::BYTES / 2) {
+            true => self.stages.advance(),
+            false => Ok(()),
+        }
+    }
+
+    /// Starts what has been held back, and returns the stream.
+    pub fn flush(&mut self) -> Result<sys::CUstream> {
+        if let Some(works) = self.recorded.as_mut().filter(|works| !works.is_empty()) {
+            self.graphs
+                .run(&self.gpu, &mut self.blas, std::mem::take(works))?;
+        }
+        self.gpu.bind()
+    }
+
+    fn push(&mut self, work: Work) -> Result<()> {
+        match &mut self.recorded {
+            Some(works) => works.push(work),
+            None => work.start(&mut self.blas, self.gpu.bind()?)?,
+        }
+        Ok(())
+    }
+
+    /// Queues `kernel`, unless the grid is empty.
+    ///
+    /// # Safety
+    /// `arguments` has the fields of the kernel's struct, and the memory they name is this GPU's,
+    /// of the types and shapes that the kernel expects.
+    pub unsafe fn launch(
+        &mut self,
+        kernel: Kernel,
+        grid: Grid,
+        arguments: Arguments,
+    ) -> Result<()> {
+        if grid.blocks.contains(&0) {
+            return Ok(());
+        }
+        let launch = self.kernels.prepare(kernel, grid, arguments)?;
+        self.push(Work::Kernel(launch))
+    }
+
+    /// See [`Blas::prepare`].
+    pub fn multiply(
+        &mut self,
+        out: ViewMut,
+        product: Product,
+        ending: (Option<View>, bool),
+    ) -> Result<()> {
+        let product = self.blas.prepare(out, product, ending, &mut self.scratch)?;
+        self.push(Work::Product(Box::new(product)))
+    }
+
+    pub fn write(&mut self, to: ViewMut, bytes: &[u8]) -> Result<()> {
+        for (number, chunk) in bytes.chunks(Stages::BYTES).enumerate() {
+            if !self.stages.has_room(chunk.len()) {
+                self.flush()?;
+                self.stages.advance()?;
+            }
+            let (from, address) = (
+                self.stages.put(chunk),
+                to.0.address + number * Stages::BYTES,
+            );
+            if self.recorded.is_some() && to.0.dtype != Dtype::Bf16 {
+                let words = |address| Region::of_words(address, chunk.len() / 4);
+                let arguments = arguments! {
+                    to: Matrix::new(words(address), true),
+                    from: Matrix::new(words(from), false),
+                };
+                let grid = Grid::of(chunk.len().div_ceil(4 * BLOCK));
+                // SAFETY: the fields of `Fetch`. Kernels can read page-locked memory where it is.
+                unsafe { self.launch(Kernel::new("fetch", Dtype::U32), grid, arguments) }?;
+            } else {
+                let stream = self.flush()?;
+                // SAFETY: the view is contiguous and as long as `bytes`.
+                unsafe {
+                    sys::cuMemcpyHtoDAsync_v2(address as u64, from as *const _, chunk.len(), stream)
+                }
+                .during("write")?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn now(&mut self) -> Result<Moment> {
+        let moment = self.next_moment;
+        self.flush()?;
+        self.moments[moment].record()?;
+        self.next_moment = (moment + 1) % MOMENTS;
+        Ok(Moment(moment))
+    }
+
+    pub fn read(&mut self, from: View, bytes: &mut [u8], moment: Option<Moment>) -> Result<()> {
+        match moment {
+            Some(Moment(moment)) => self.moments[moment].wait()?,
+            None => self.flush().and_then(|_| self.gpu.wait())?,
+        }
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: both sides have this length. The copy is not on our stream, so it waits for nothing.
+        unsafe {
+            sys::cuMemcpyDtoH_v2(
+                bytes.as_mut_ptr().cast(),
+                from.0.address as u64,
+                bytes.len(),
+            )
+        }
+        .during("read")
+    }
+}
