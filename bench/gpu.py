@@ -27,6 +27,7 @@ PEER = [sys.executable, PACK / "torch_peer.py", "--shape", "base"]
 BEST_CASE = [*PEER, "--uniform", "24", "--compile"]
 IT_DE = ["compose", "--src", "it", "--tgt", "de", "--force"]
 FROM_SCRATCH = [*IT_DE, "--init", "rnd2rnd", "--batch-tokens", "4096", "--dropout", "0.1"]
+MULTI30K = "--size small --dropout 0.3 --max-steps 10000"
 
 Command = Sequence[str | Path]
 # What is measured, the figure of blocks, and the peer's.
@@ -131,7 +132,33 @@ def translation() -> Iterator[Row]:
     yield "`translate` of one line, seconds", f"{start:.2f}", None
 
 
-PARTS = {part.__name__: part for part in (checks, job, precision, translation, training)}
+def blocks_on_all_text() -> Iterator[Row]:
+    for source, target in (("it", "de"), ("ro", "en")):
+        for language in (source, target):
+            text = ["--text", DATA / f"{language}.txt.gz", "--data", DATA / "tatoeba"]
+            blocks("pretrain", language, *text, "--size", "base", "--max-time", "40s", "--force")
+        compose = ["compose", "--src", source, "--tgt", target, "--data", DATA / "tatoeba"]
+        flags = "--il ffn512 --baseline --max-time 30s --force".split()
+        result = blocks(*compose, *flags)
+        scores = f"{result['bleu']:.1f}; with no blocks {result['baseline']['bleu']:.1f}"
+        yield f"Tatoeba {source}-{target}, BLEU", scores, None
+
+
+def multi30k() -> Iterator[Row]:
+    def files(split: str) -> list[Path]:
+        return [DATA / f"multi30k/{split}.de-en.{side}" for side in ("en", "de")]
+
+    compose = "compose --src en --tgt de --init rnd2rnd --force".split()
+    blocks(*compose, "--train", *files("train"), "--dev", *files("dev"), *MULTI30K.split())
+    sources, references = files("test")
+    Path("found.txt").write_text(run(["./program", "translate", "en-de", sources, "--beam", "5"]))
+    scoring = ["-i", "found.txt", "--tokenize", "none", "--force", "--score-only"]
+    bleu = run([sys.executable, "-m", "sacrebleu", references, *scoring])
+    yield "Multi30k en-de, tokenised lower-case BLEU", bleu.strip(), None
+
+
+DEFAULT_PARTS = [checks, job, precision, translation, training]
+PARTS = {part.__name__: part for part in (*DEFAULT_PARTS, blocks_on_all_text, multi30k)}
 
 
 def prepare(folder: str) -> None:
@@ -156,7 +183,7 @@ def print_table(rows: list[Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS)[: len(DEFAULT_PARTS)])
     args, started = parser.parse_args(), time.perf_counter()
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as folder:

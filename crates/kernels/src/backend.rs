@@ -16,6 +16,10 @@ pub(crate) trait Backend: Send + Sync {
     /// The GPU's ordinal.
     fn gpu(&self) -> Option<usize>;
     fn activation_dtype(&self) -> Dtype;
+    /// How many searches it has memory for.
+    fn most_jobs(&self) -> usize {
+        usize::MAX
+    }
 
     /// The address of `bytes` bytes aligned to 64 at least, or `None` if there is no room.
     fn allocate(&self, bytes: usize) -> Result<Option<usize>>;

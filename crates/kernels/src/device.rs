@@ -157,8 +157,19 @@ impl Device {
         if self.is_gpu() {
             jobs.into_iter().map(run).collect()
         } else {
-            cpu::run_jobs(jobs, run)
+            self.run_waiting_jobs(jobs, run)
         }
+    }
+
+    /// The same for jobs that wait for the device again and again. A GPU with memory to spare takes
+    /// a few at once, so that it works on one while the host works on another.
+    pub fn run_waiting_jobs<J: Send, T: Send>(
+        &self,
+        jobs: Vec<J>,
+        run: impl Fn(J) -> T + Sync,
+    ) -> Vec<T> {
+        let threads = rayon::current_num_threads().min(self.backend().most_jobs());
+        cpu::run_jobs(jobs, threads, run)
     }
 
     /// A tensor that holds whatever its memory last held.

@@ -162,7 +162,7 @@ impl<'m> Search<'m> {
         let mut order: Vec<usize> = (0..sources.len()).collect();
         order.sort_by_key(|&at| Reverse(sources[at].len()));
         let batches = self.batches(&order, sources);
-        let searched = self.model.device().run_jobs(batches, |batch| {
+        let searched = self.model.device().run_waiting_jobs(batches, |batch| {
             self.search(batch.iter().map(|&at| sources[at].as_slice()))
         });
         let searched: Vec<_> = searched.into_iter().collect::<Result<_>>()?;

@@ -18,8 +18,11 @@ thread_local! {
     static IN_JOB: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn run_jobs<J: Send, T: Send>(jobs: Vec<J>, run: impl Fn(J) -> T + Sync) -> Vec<T> {
-    let threads = rayon::current_num_threads();
+pub fn run_jobs<J: Send, T: Send>(
+    jobs: Vec<J>,
+    threads: usize,
+    run: impl Fn(J) -> T + Sync,
+) -> Vec<T> {
     if jobs.len() < threads || IN_JOB.get() {
         return jobs.into_par_iter().map(&run).collect();
     }

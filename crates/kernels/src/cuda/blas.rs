@@ -216,8 +216,12 @@ impl Blas {
                 self.plans.clear();
             }
             self.handle.gpu.bind()?;
+            let t0 = std::time::Instant::now();
             self.plans
                 .insert(shape, Plan::new(self.handle.handle, shape)?);
+            if super::knob("TRACE", 0) == 1 {
+                eprintln!("TRACE plan {}", t0.elapsed().as_micros());
+            }
         }
         Ok(&self.plans[&shape])
     }

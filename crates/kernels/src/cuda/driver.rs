@@ -199,6 +199,9 @@ impl<T: Copy> Drop for Owned<T> {
 /// A place in the stream. One that was never recorded has been reached.
 pub struct Event(Owned<sys::CUevent>);
 
+// SAFETY: the driver allows several threads to record and wait for one event.
+unsafe impl Sync for Event {}
+
 impl Event {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
         gpu.bind()?;

@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUresult};
 use super::driver::{During, Event, Gpu, Owned};
 use crate::error::expect_at_most;
 use crate::tensor::Region;
-use crate::{Error, Result};
+use crate::{Error, Result, View};
 
 pub fn allocate(gpu: &Gpu, bytes: usize) -> Result<Option<usize>> {
     if bytes > gpu.memory {
@@ -22,6 +22,22 @@ pub fn allocate(gpu: &Gpu, bytes: usize) -> Result<Option<usize>> {
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
         status => status.during("allocate").map(|()| Some(address as usize)),
     }
+}
+
+/// The copy is not on our stream, so it waits for nothing there.
+pub fn read(from: View, bytes: &mut [u8]) -> Result<()> {
+    if bytes.is_empty() {
+        return Ok(());
+    }
+    // SAFETY: both sides have this length.
+    unsafe {
+        sys::cuMemcpyDtoH_v2(
+            bytes.as_mut_ptr().cast(),
+            from.0.address as u64,
+            bytes.len(),
+        )
+    }
+    .during("read")
 }
 
 /// A ring of memory for what one kernel leaves for the next. Neighbours get different parts of it,

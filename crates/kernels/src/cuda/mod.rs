@@ -17,12 +17,13 @@ mod order;
 mod output;
 mod queue;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arguments::Arguments;
 pub(crate) use communicator::Communicator;
-use driver::Gpu;
 pub(crate) use driver::gpu_count;
+use driver::{Event, Gpu};
 use launch::{BLOCK, Grid, Kernel, type_name};
 use queue::Queue;
 
@@ -38,8 +39,13 @@ pub(crate) fn knob(name: &str, usual: usize) -> usize {
     std::env::var(format!("K_{name}")).map_or(usual, |value| value.parse().unwrap())
 }
 
+/// To wait for a moment older than this many is to wait for a later one.
+const MOMENTS: usize = 16;
+
 pub(crate) struct Cuda {
     queue: Mutex<Queue>,
+    moments: Vec<Event>,
+    next_moment: AtomicUsize,
     gpu: Arc<Gpu>,
     dtype: Dtype,
 }
@@ -62,6 +68,10 @@ impl Cuda {
         Ok(Self {
             dtype: precision(&gpu)?,
             queue: Mutex::new(Queue::new(&gpu)?),
+            moments: (0..MOMENTS)
+                .map(|_| Event::new(&gpu))
+                .collect::<Result<_>>()?,
+            next_moment: AtomicUsize::new(0),
             gpu,
         })
     }
@@ -120,6 +130,11 @@ impl Backend for Cuda {
         self.dtype
     }
 
+    fn most_jobs(&self) -> usize {
+        const BYTES_A_JOB: usize = 12 << 30;
+        knob("JOBS", (self.gpu.memory / BYTES_A_JOB).clamp(1, 4))
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
         memory::allocate(&self.gpu, bytes)
     }
@@ -138,11 +153,18 @@ impl Backend for Cuda {
     }
 
     fn read(&self, from: View, bytes: &mut [u8], moment: Option<Moment>) -> Result<()> {
-        self.queue().read(from, bytes, moment)
+        let Moment(moment) = moment.map_or_else(|| self.now(), Ok)?;
+        self.moments[moment].wait()?;
+        memory::read(from, bytes)
     }
 
     fn now(&self) -> Result<Moment> {
-        self.queue().now()
+        let moment = self.next_moment.fetch_add(1, Ordering::Relaxed) % MOMENTS;
+        // The lock keeps another thread's capture from taking the event.
+        let mut queue = self.queue();
+        queue.flush()?;
+        self.moments[moment].record()?;
+        Ok(Moment(moment))
     }
 
     fn set_recording(&self, is_recording: bool) -> Result<()> {

@@ -6,15 +6,12 @@ use cudarc::driver::sys;
 
 use super::arguments::{Arguments, Matrix, arguments};
 use super::blas::Blas;
-use super::driver::{During, Event, Gpu};
+use super::driver::{During, Gpu};
 use super::graph::{Graphs, Work};
 use super::launch::{BLOCK, Grid, Kernel, Kernels};
 use super::memory::{Scratch, Stages};
 use crate::tensor::Region;
-use crate::{Dtype, Moment, Product, Result, View, ViewMut};
-
-/// To wait for a moment older than this many is to wait for a later one.
-const MOMENTS: usize = 4;
+use crate::{Dtype, Product, Result, View, ViewMut};
 
 pub struct Queue {
     graphs: Graphs,
@@ -24,8 +21,6 @@ pub struct Queue {
     pub scratch: Scratch,
     /// What has been held back, while recording.
     recorded: Option<Vec<Work>>,
-    moments: Vec<Event>,
-    next_moment: usize,
     gpu: Arc<Gpu>,
 }
 
@@ -41,10 +36,6 @@ impl Queue {
             stages: Stages::new(gpu)?,
             scratch: Scratch::new(gpu)?,
             recorded: None,
-            moments: (0..MOMENTS)
-                .map(|_| Event::new(gpu))
-                .collect::<Result<_>>()?,
-            next_moment: 0,
             gpu: Arc::clone(gpu),
         })
     }
@@ -136,32 +127,5 @@ impl Queue {
             }
         }
         Ok(())
-    }
-
-    pub fn now(&mut self) -> Result<Moment> {
-        let moment = self.next_moment;
-        self.flush()?;
-        self.moments[moment].record()?;
-        self.next_moment = (moment + 1) % MOMENTS;
-        Ok(Moment(moment))
-    }
-
-    pub fn read(&mut self, from: View, bytes: &mut [u8], moment: Option<Moment>) -> Result<()> {
-        match moment {
-            Some(Moment(moment)) => self.moments[moment].wait()?,
-            None => self.flush().and_then(|_| self.gpu.wait())?,
-        }
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        // SAFETY: both sides have this length. The copy is not on our stream, so it waits for nothing.
-        unsafe {
-            sys::cuMemcpyDtoH_v2(
-                bytes.as_mut_ptr().cast(),
-                from.0.address as u64,
-                bytes.len(),
-            )
-        }
-        .during("read")
     }
 }
