@@ -9,8 +9,8 @@ use std::process::Command;
 
 use blocks_kernels::{
     Attention, CachedAttention, CrossEntropy, Device, DeviceChoice, DistanceBias, Dropout, Dtype,
-    Epilogue, EpilogueBackward, Error, Indices, Norm, NormGradients, Qkv, Result, Segments, Tensor,
-    View, derive_key,
+    Epilogue, EpilogueBackward, Error, Indices, Nccl, Norm, NormGradients, Qkv, Result, Segments,
+    Tensor, View, derive_key,
 };
 
 fn gpu() -> Device {
@@ -166,6 +166,81 @@ fn empty_work_does_nothing_and_an_empty_product_is_zero() -> Result<()> {
         )?;
         assert_eq!(gpu.read(out.view())?, [expected; 64]);
     }
+    Ok(())
+}
+
+/// The first round is started piece by piece, the second builds the graph, and the rest change it.
+#[test]
+#[ignore = "needs the emulator"]
+fn a_graph_follows_new_uploads_masks_and_sentences() {
+    assert_equals_cpu("replays", |device| {
+        let (mut sum, weight) = (device.zeros(16, 16)?, activations(device, (16, 16), 1)?);
+        for round in 1..6 {
+            device.as_graph(|| {
+                let table = floats(device, (40, 16), Dtype::F32, round as u64)?;
+                let ids = Indices::new(device, &Vec::from_iter(round as u32..round as u32 + 24))?;
+                let [mut x, mut mixed, mut out] =
+                    [(); 3].map(|()| device.activations(24, 16).unwrap());
+                device.embed(x.view_mut(), 0.0, table.view(), &ids, 0.5)?;
+                let sentences = Segments::new(device, 1..=round)?;
+                let settings = Attention {
+                    queries: &sentences,
+                    keys: &sentences,
+                    heads: 2,
+                    scale: 0.25,
+                    bias: None,
+                    causal: false,
+                    dropout: Dropout::new(0.25, round as u64),
+                };
+                let [queries, keys, values] = [x.view(); 3];
+                device.attention(
+                    mixed.view_mut(),
+                    Qkv {
+                        queries,
+                        keys,
+                        values,
+                    },
+                    settings,
+                )?;
+                device.matmul(out.view_mut(), 0.0, mixed.view(), weight.view(), 1.0)?;
+                device.matmul(sum.view_mut(), 1.0, out.view().transposed(), x.view(), 1.0)
+            })?;
+        }
+        Ok([sum])
+    });
+}
+
+#[test]
+#[ignore = "needs the emulator"]
+fn a_moment_is_read_without_what_follows_it() -> Result<()> {
+    let gpu = gpu();
+    let (early, mut late) = (filled(&gpu, (1, 4), Dtype::F32, |_| 3.0)?, gpu.zeros(1, 4)?);
+    let moment = gpu.now()?;
+    gpu.blend(late.view_mut(), 0.0, early.view(), 1.0)?;
+    assert_eq!(gpu.read_at(moment, early.view())?, [3.0; 4]);
+    // The emulator puts work off until it is waited for.
+    assert_eq!(gpu.read_at(moment, late.view())?, [0.0; 4]);
+    assert_eq!(gpu.read(late.view())?, [3.0; 4]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the emulator"]
+fn one_rank_sums_to_itself_inside_a_graph() -> Result<()> {
+    let gpu = gpu();
+    let nccl = Nccl::join(&gpu, Nccl::unique_id()?, 0, 1)?;
+    let (one, mut x) = (
+        filled(&gpu, (1, 999), Dtype::F32, |_| 1.0)?,
+        gpu.zeros(1, 999)?,
+    );
+    for _ in 0..4 {
+        gpu.as_graph(|| {
+            gpu.blend(x.view_mut(), 1.0, one.view(), 1.0)?;
+            nccl.sum(x.view_mut())?;
+            gpu.blend(x.view_mut(), 2.0, one.view(), 0.0)
+        })?;
+    }
+    assert_eq!(gpu.read(x.view())?, [30.0; 999]);
     Ok(())
 }
 

@@ -21,8 +21,11 @@ fn gradients_and_search_on_a_gpu_follow_the_cpu() {
         let mut values = all_values(&on_cpu).into_iter();
         on_gpu.parameters.assign(|_| values.next()).unwrap();
 
-        let [found, expected] =
-            [&on_gpu, &on_cpu].map(|model| gradients(model, &[&BATCH], NOISE).1);
+        let pass = |model| gradients(model, &[&BATCH], NOISE).1;
+        // Work becomes a graph when it comes again, and the first pass also fills a table.
+        let as_graph = || gpu.as_graph(|| Ok::<_, blocks_kernels::Error>(pass(&on_gpu)));
+        let [_, _, found] = [(); 3].map(|()| as_graph().unwrap());
+        let expected = pass(&on_cpu);
         let error = relative_error(&found.concat(), &expected.concat());
         assert!(error < tolerance, "{error}");
 
