@@ -22,6 +22,11 @@
     X(norm_##PACKS##_##T, Norm<T, PACKS>)                                                          \
     X(norm_backward_##PACKS##_##T, NormBackward<T, PACKS>)
 
+#define HELD_NORM_KERNELS(X, T, PACKS)                                                             \
+    NORM_KERNELS(X, T, PACKS)                                                                      \
+    X(epilogue_then_norm_##PACKS##_##T, EpilogueThenNorm<T, PACKS>)                                \
+    X(norm_then_epilogue_backward_##PACKS##_##T, NormThenEpilogueBackward<T, PACKS>)
+
 #define TYPED_KERNELS(X, T)                                                                        \
     X(blend_f32_##T, Blend<T, f32>)                                                                \
     X(blend_bf16_##T, Blend<T, bf16>)                                                              \
@@ -33,9 +38,9 @@
     X(activate_backward_##T, ActivateBackward<T>)                                                  \
     X(cross_entropy_##T, CrossEntropy<T>)                                                          \
     NORM_KERNELS(X, T, 0)                                                                          \
-    NORM_KERNELS(X, T, 1)                                                                          \
-    NORM_KERNELS(X, T, 2)                                                                          \
-    NORM_KERNELS(X, T, 4)                                                                          \
+    HELD_NORM_KERNELS(X, T, 1)                                                                     \
+    HELD_NORM_KERNELS(X, T, 2)                                                                     \
+    HELD_NORM_KERNELS(X, T, 4)                                                                     \
     ATTENTION_KERNELS(X, T, 0)                                                                     \
     ATTENTION_KERNELS(X, T, 32)                                                                    \
     ATTENTION_KERNELS(X, T, 64)                                                                    \
@@ -56,6 +61,8 @@ template <class Kernel> constexpr int RESIDENT = 0;
 template <> constexpr int RESIDENT<Attention<bf16, 64>> = 4;
 template <> constexpr int RESIDENT<KeyGradients<bf16, 64>> = 3;
 template <> constexpr int RESIDENT<Norm<bf16, 2>> = 4;
+template <> constexpr int RESIDENT<EpilogueThenNorm<bf16, 2>> = 4;
+template <> constexpr int RESIDENT<NormThenEpilogueBackward<bf16, 2>> = 2;
 
 #define ENTRY_POINT(name, ...)                                                                     \
     using name##_kernel = __VA_ARGS__;                                                             \

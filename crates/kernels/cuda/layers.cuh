@@ -40,25 +40,29 @@ template <class T> struct Epilogue {
     Dropout dropout;
     int relu;
 
+    template <bool WHOLE = false> DEVICE Pack<PACK> applied(int row, int col) const {
+        const auto added = residual.template load<PACK, WHOLE>(row, col);
+        const auto offsets = bias.load<PACK, WHOLE>(0, col);
+        auto values = x.template load<PACK, WHOLE>(row, col).widened();
+        EACH(i, PACK) {
+            values[i] += offsets[i];
+            if (relu && values[i] < 0) values[i] = 0;
+        }
+        dropout.apply(values, row, col, x.cols);
+        EACH(i, PACK) values[i] += added[i];
+        return values;
+    }
+
     DEVICE void run() const {
-        x.for_each_pack([&](int row, int col) {
-            const auto added = residual.load(row, col);
-            const auto offsets = bias.load(0, col);
-            auto values = x.load(row, col).widened();
-            EACH(i, PACK) {
-                values[i] += offsets[i];
-                if (relu && values[i] < 0) values[i] = 0;
-            }
-            dropout.apply(values, row, col, x.cols);
-            EACH(i, PACK) values[i] += added[i];
-            x.store(row, col, values);
-        });
+        x.for_each_pack([&](int row, int col) { x.store(row, col, applied(row, col)); });
     }
 };
 
 // A block goes down a strip of columns, so that it adds to each bias's gradient once.
 template <class T> struct EpilogueBackward {
     static constexpr int THREADS = BLOCK, STRIP = 64, ACROSS = STRIP / PACK, DOWN = THREADS / ACROSS;
+    // Rows whose loads overlap.
+    static constexpr int AT_ONCE = 2;
     Matrix<T> gradient, upstream, relu_output;
     Matrix<f32> bias_gradient;
     Dropout dropout;
@@ -68,15 +72,22 @@ template <class T> struct EpilogueBackward {
         const int down = threadIdx.x / ACROSS, across = threadIdx.x % ACROSS * PACK;
         const int strip = blockIdx.x * STRIP, col = strip + across;
         Pack<PACK> sums = {};
-        for (int row = blockIdx.y * DOWN + down; row < upstream.rows; row += gridDim.y * DOWN) {
-            const auto output = relu_output.load(row, col, 1);
-            auto values = upstream.load(row, col).widened();
-            dropout.apply(values, row, col, upstream.cols);
-            EACH(i, PACK) {
-                values[i] = output[i] > 0 ? values[i] : 0;
-                sums[i] += values[i];
+        const int step = gridDim.y * DOWN;
+        for (int first = blockIdx.y * DOWN + down; first < upstream.rows; first += AT_ONCE * step) {
+            Words<T, PACK> outputs[AT_ONCE], slopes[AT_ONCE];
+            EACH(k, AT_ONCE) {
+                outputs[k] = relu_output.load(first + k * step, col, 1);
+                slopes[k] = upstream.load(first + k * step, col);
             }
-            gradient.store(row, col, values);
+            EACH(k, AT_ONCE) {
+                auto values = slopes[k].widened();
+                dropout.apply(values, first + k * step, col, upstream.cols);
+                EACH(i, PACK) {
+                    values[i] = outputs[k][i] > 0 ? values[i] : 0;
+                    sums[i] += values[i];
+                }
+                gradient.store(first + k * step, col, values);
+            }
         }
         if (!bias_gradient.is_given()) return;
         EACH(i, PACK) partial[down][across + i] = sums[i];

@@ -1,7 +1,7 @@
 // Layer and RMS norms, a warp a row.
 #pragma once
 
-#include "reduce.cuh"
+#include "layers.cuh"
 
 // A lane's packs of a row, which stay in registers from pass to pass. With `PACKS` zero, a row may
 // have any width and alignment, and each pass loads them again.
@@ -63,9 +63,14 @@ template <class T, int PACKS> struct Norm {
     Matrix<f32> shift;
 
     DEVICE void run() const {
+        run([](Row<T, PACKS> &) {});
+    }
+
+    template <class Prepare> DEVICE void run(Prepare prepare) const {
         const int row = blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP;
         if (row >= out.rows) return;
-        const Row<T, PACKS> x(input.x, row);
+        Row<T, PACKS> x(input.x, row);
+        prepare(x);
         const Row<f32, PACKS> gain(input.gain, 0), shifted(shift, 0);
         const Standardizer standard = input.standardizer(x);
         x.for_packs([&](int p, int col) {
@@ -73,6 +78,20 @@ template <class T, int PACKS> struct Norm {
             auto values = x[p].widened();
             EACH(i, PACK) values[i] = standard(values[i]) * gains[i] + shifts[i];
             out.template store<PACKS != 0>(row, col, values);
+        });
+    }
+};
+
+// A sublayer's end and the next one's norm, in one pass.
+template <class T, int PACKS> struct EpilogueThenNorm {
+    static constexpr int THREADS = BLOCK;
+    Epilogue<T> epilogue;
+    Norm<T, PACKS> norm;
+
+    DEVICE void run() const {
+        norm.run([&](Row<T, PACKS> &x) {
+            EACH(p, PACKS) x.held[p] = Words<T, PACK>::of(epilogue.template applied<true>(x.number, x.start(p)));
+            EACH(p, PACKS) epilogue.x.template store<true>(x.number, x.start(p), x.held[p].widened());
         });
     }
 };
@@ -86,7 +105,7 @@ template <class T, int PACKS> struct NormBackward {
     Matrix<f32> of_gain, of_shift;
 
     // The scaled upstream, less its mean and its part along the standardised input.
-    DEVICE Standardizer write_input_gradient(int row) const {
+    DEVICE Standardizer write_input_gradient(int row, const EpilogueBackward<T> &next) const {
         const Row<T, PACKS> x(input.x, row), above(upstream, row), so_far(earlier, row);
         const Standardizer standard = input.standardizer(x);
         const auto scaled_upstream = [&](int p, int col) {
@@ -111,16 +130,20 @@ template <class T, int PACKS> struct NormBackward {
             auto slopes = scaled_upstream(p, col);
             EACH(i, PACK) slopes[i] = old[i] + standard.factor * (slopes[i] - mean - standard(values[i]) * along);
             of_x.template store<PACKS != 0>(row, col, slopes);
+            if (!next.gradient.is_given()) return;
+            next.dropout.apply(slopes, row, col, upstream.cols);
+            next.gradient.template store<PACKS != 0>(row, col, slopes);
         });
         return standard;
     }
 
-    DEVICE void run() const {
+    // `next` reads `of_x`, writes elsewhere, and has no ReLU.
+    DEVICE void run(const EpilogueBackward<T> &next = {}) const {
         __shared__ Standardizer standards[ROWS];
         const int first = blockIdx.x * ROWS, warp = threadIdx.x / WARP;
         const Standardizer standard =
-            first + warp < upstream.rows ? write_input_gradient(first + warp) : Standardizer{0, 0};
-        if (!of_gain.is_given() && !of_shift.is_given()) return;
+            first + warp < upstream.rows ? write_input_gradient(first + warp, next) : Standardizer{0, 0};
+        if (!of_gain.is_given() && !of_shift.is_given() && !next.bias_gradient.is_given()) return;
         if (threadIdx.x % WARP == 0) standards[warp] = standard;
         __syncthreads();
         for (int col = threadIdx.x; col < upstream.cols; col += THREADS) {
@@ -132,6 +155,20 @@ template <class T, int PACKS> struct NormBackward {
             }
             if (of_gain.is_given()) atomicAdd(of_gain.address(0, col), to_gain);
             if (of_shift.is_given()) atomicAdd(of_shift.address(0, col), to_shift);
+            if (next.bias_gradient.is_given()) {
+                float to_bias = 0;
+                EACH(row, ROWS) to_bias += next.gradient.get(first + row, col);
+                atomicAdd(next.bias_gradient.address(0, col), to_bias);
+            }
         }
     }
+};
+
+// The backward passes of the same two.
+template <class T, int PACKS> struct NormThenEpilogueBackward {
+    static constexpr int THREADS = NormBackward<T, PACKS>::THREADS;
+    NormBackward<T, PACKS> norm;
+    EpilogueBackward<T> epilogue;
+
+    DEVICE void run() const { norm.run(epilogue); }
 };

@@ -52,9 +52,14 @@ template <class T, int WIDTH> struct Tile {
     static constexpr int PACKS = (WIDTH ? WIDTH : WIDEST_HEAD) / TEAM / PACK;
     static constexpr bool ON_TENSOR_CORES = HAS_TENSOR_CORES && sizeof(T) == 2;
     Words<T, PACK> rows[Scores::ROWS][PACKS];
+    int cols;
+
+    // The same for the whole warp.
+    DEVICE bool has_pack(int p) const { return WIDTH > 0 || p * TEAM * PACK < cols; }
 
     static DEVICE Tile of(Matrix<T> x, int first) {
         Tile tile;
+        tile.cols = x.cols;
         EACH(i, Scores::ROWS) EACH(p, PACKS) {
             tile.rows[i][p] = x.template load<PACK, WIDTH != 0>(first + Scores::row(i), pack_start(p));
         }
@@ -70,7 +75,7 @@ template <class T, int WIDTH> struct Tile {
     DEVICE Scores dots(const Tile &visited) const {
         Scores found = {};
         if constexpr (ON_TENSOR_CORES) {
-            EACH(p, PACKS) EACH(k, 2) EACH(half, 2) {
+            EACH(p, PACKS) if (has_pack(p)) EACH(k, 2) EACH(half, 2) {
                 const uint32_t *upper = rows[0][p].at + 2 * k, *lower = rows[1][p].at + 2 * k;
                 const uint32_t *right = visited.rows[half][p].at + 2 * k;
                 multiply_add(found.rows[0].at + 2 * half, found.rows[1].at + 2 * half,
@@ -80,7 +85,7 @@ template <class T, int WIDTH> struct Tile {
 #pragma unroll 1
             for (int team = 0; team < TEAMS; ++team) EACH(half, 2) {
                 float sums[Scores::ROWS] = {};
-                EACH(p, PACKS) EACH(e, PACK) {
+                EACH(p, PACKS) if (visited.has_pack(p)) EACH(e, PACK) {
                     const float right = visited.from_team(team, half, p, e);
                     EACH(i, Scores::ROWS) sums[i] += rows[i][p][e] * right;
                 }
@@ -107,7 +112,7 @@ template <class T, int WIDTH> struct Sums {
     DEVICE void add_product(const Scores &weights, const Tile<T, WIDTH> &visited) {
         if constexpr (Tile<T, WIDTH>::ON_TENSOR_CORES) {
             const auto upper = Words<T, 4>::of(weights.rows[0]), lower = Words<T, 4>::of(weights.rows[1]);
-            EACH(p, PACKS) EACH(k, PACK / 2) {
+            EACH(p, PACKS) if (visited.has_pack(p)) EACH(k, PACK / 2) {
                 const uint32_t early = transposed(visited.rows[0][p].at[k]);
                 const uint32_t late = transposed(visited.rows[1][p].at[k]);
                 multiply_add(rows[0][p].at + 2 * k, rows[1][p].at + 2 * k,
@@ -121,7 +126,7 @@ template <class T, int WIDTH> struct Sums {
                     const float held = team % 2 ? weights.rows[i][2 * half + 1] : weights.rows[i][2 * half];
                     left[i] = __shfl_sync(0xffffffffu, held, team / 2, TEAM);
                 }
-                EACH(p, PACKS) EACH(e, PACK) {
+                EACH(p, PACKS) if (visited.has_pack(p)) EACH(e, PACK) {
                     const float right = visited.from_team(team, half, p, e);
                     EACH(i, Scores::ROWS) rows[i][p][e] += left[i] * right;
                 }

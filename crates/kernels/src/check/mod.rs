@@ -2,6 +2,7 @@
 //! Gradients come from candle's autograd. `blocks doctor` and the tests both run this.
 
 mod attention;
+mod graph;
 mod layers;
 mod optimizer;
 mod output;
@@ -33,13 +34,14 @@ impl Outcome {
 
 type Check = fn(&Bench) -> Result<()>;
 
-const CHECKS: [(&str, Check); 14] = [
+const CHECKS: [(&str, Check); 15] = [
     ("matrix product", layers::matmul),
     ("linear layer", layers::linear),
     ("embedding", layers::embedding),
     ("bias, dropout, residual", layers::epilogue),
     ("activation", layers::activation),
     ("norm", layers::norm),
+    ("graph", graph::sublayer_end),
     ("attention", attention::ragged),
     ("cached attention", attention::cached),
     ("cross-entropy", output::cross_entropy),

@@ -127,6 +127,14 @@ impl Plan {
         ] {
             set!(set_matmul_desc_attribute(plan.description, setting, value));
         }
+        if shape.has_bias {
+            // The choice may depend on whether there is one, and on its alignment.
+            set!(set_matmul_desc_attribute(
+                plan.description,
+                Setting::CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                128usize
+            ));
+        }
         for (at, (dtype, [rows, cols, stride, alignment])) in shape.operands.into_iter().enumerate()
         {
             let kind = if dtype == Dtype::Bf16 {
@@ -226,7 +234,7 @@ impl Blas {
         Ok(&self.plans[&shape])
     }
 
-    /// No side may be empty. `bias` has the type of `out`, and is aligned to 16 bytes.
+    /// No side may be empty. `bias` has the type of `out`, and is aligned to 128 bytes.
     pub fn prepare(
         &mut self,
         out: ViewMut,
@@ -238,7 +246,7 @@ impl Blas {
         let Product { a, b, count, .. } = product;
         let kept = product.start.map_or(out.0, |start| start.0);
         let describe = |x: Region| {
-            let alignment = 1 << (x.address | (x.stride * x.dtype.bytes()) | 16).trailing_zeros();
+            let alignment = 1 << (x.address | 256).trailing_zeros();
             (x.dtype, [x.rows / count, x.cols, x.stride, alignment])
         };
         let shape = Shape {

@@ -27,7 +27,7 @@ pub const QUAD: usize = 4;
 /// An entry point of `cuda/kernels.cu`: `NAME_TYPE`, or `NAME_VARIANT_TYPE`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Kernel {
-    name: &'static str,
+    pub name: &'static str,
     variant: Option<&'static str>,
     dtype: &'static str,
 }
@@ -90,7 +90,7 @@ impl Grid {
 /// A kernel with its grid and arguments, for which the caller of `Cuda::launch` has vouched.
 #[derive(PartialEq)]
 pub struct Launch {
-    name: &'static str,
+    pub kernel: Kernel,
     pub function: sys::CUfunction,
     blocks: (u32, u32, u32),
     threads: (u32, u32, u32),
@@ -111,7 +111,7 @@ impl Launch {
                 parameters,
             )
         }
-        .during(self.name)
+        .during(self.kernel.name)
     }
 
     /// # Safety
@@ -133,7 +133,8 @@ impl Launch {
             ctx: ptr::null_mut(),
         };
         // SAFETY: as in `start`. Launches that are already queued keep their arguments.
-        unsafe { sys::cuGraphExecKernelNodeSetParams_v2(ready, node, &settings) }.during(self.name)
+        unsafe { sys::cuGraphExecKernelNodeSetParams_v2(ready, node, &settings) }
+            .during(self.kernel.name)
     }
 }
 
@@ -174,7 +175,7 @@ impl Kernels {
 
     pub fn prepare(&mut self, kernel: Kernel, grid: Grid, arguments: Arguments) -> Result<Launch> {
         Ok(Launch {
-            name: kernel.name,
+            kernel,
             function: self.function(kernel)?,
             blocks: (int(grid.blocks[0])? as u32, int(grid.blocks[1])? as u32, 1),
             threads: (grid.threads as u32, 1, 1),

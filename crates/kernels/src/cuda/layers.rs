@@ -1,11 +1,9 @@
-//! Launches the kernels of `cuda/layers.cuh` and `cuda/norm.cuh`.
+//! Launches the kernels of `cuda/layers.cuh`.
 
-use super::Cuda;
-use super::arguments::{Arguments, Matrix, arguments};
-use super::launch::{BLOCK, Grid, Kernel, PACK, WARP};
-use crate::{
-    Activation, Epilogue, EpilogueBackward, Indices, Norm, NormGradients, Result, View, ViewMut,
-};
+use super::arguments::{Matrix, arguments};
+use super::launch::{BLOCK, Grid, Kernel, PACK};
+use super::{Cuda, norm};
+use crate::{Activation, Epilogue, EpilogueBackward, Indices, Result, View, ViewMut};
 
 pub fn embed(
     cuda: &Cuda,
@@ -74,6 +72,11 @@ pub fn epilogue_backward(cuda: &Cuda, gradient: ViewMut, backward: EpilogueBackw
         bias_gradient: backward.bias_gradient,
         dropout: backward.dropout,
     };
+    if let Some(upstream) = backward.upstream.filter(|_| backward.relu_output.is_none())
+        && norm::join_backward(cuda, upstream, &arguments)?
+    {
+        return Ok(());
+    }
     // More blocks to a strip than fill the GPU would only add atomics.
     let strips = gradient.cols().div_ceil(STRIP);
     let bands = gradient.rows().div_ceil(BLOCK * PACK / STRIP);
@@ -142,56 +145,4 @@ pub fn activate_backward(
     let kernel = Kernel::new("activate_backward", upstream.0.dtype);
     // SAFETY: the fields of `ActivateBackward`.
     unsafe { cuda.launch(kernel, cuda.grid_over(upstream, PACK), arguments) }
-}
-
-/// The one whose lanes hold enough packs for a row; see `Row` in `cuda/norm.cuh`.
-fn norm_kernel(name: &'static str, x: View, arguments: &Arguments) -> Kernel {
-    Kernel::new(name, x.0.dtype).variant(match x.cols().div_ceil(WARP * PACK) {
-        _ if arguments.has_broken_packs => "0",
-        ..=1 => "1",
-        2 => "2",
-        3..=4 => "4",
-        _ => "0",
-    })
-}
-
-/// The fields of `NormInput`.
-fn norm_input(x: View, settings: Norm) -> Result<Arguments> {
-    Ok(arguments! {
-        x: x,
-        gain: settings.gain,
-        centered: settings.centered,
-        epsilon: settings.epsilon,
-    })
-}
-
-pub fn norm(cuda: &Cuda, out: ViewMut, x: View, settings: Norm) -> Result<()> {
-    let arguments = arguments! {
-        input: norm_input(x, settings)?,
-        out: out,
-        shift: settings.shift,
-    };
-    let grid = Grid::of_warps(x.rows(), BLOCK);
-    // SAFETY: the fields of `Norm`.
-    unsafe { cuda.launch(norm_kernel("norm", x, &arguments), grid, arguments) }
-}
-
-pub fn norm_backward(
-    cuda: &Cuda,
-    gradients: NormGradients,
-    upstream: View,
-    x: View,
-    settings: Norm,
-) -> Result<()> {
-    let arguments = arguments! {
-        input: norm_input(x, settings)?,
-        upstream: upstream,
-        of_x: gradients.input,
-        earlier: gradients.accumulate.then(|| gradients.input.view()),
-        of_gain: gradients.gain,
-        of_shift: gradients.shift,
-    };
-    let grid = Grid::of_warps(x.rows(), 2 * BLOCK);
-    // SAFETY: the fields of `NormBackward`.
-    unsafe { cuda.launch(norm_kernel("norm_backward", x, &arguments), grid, arguments) }
 }

@@ -12,6 +12,7 @@ mod graph;
 mod launch;
 mod layers;
 mod memory;
+mod norm;
 mod optimizer;
 mod order;
 mod output;
@@ -194,7 +195,7 @@ impl Backend for Cuda {
     ) -> Result<bool> {
         let comes_before_residual = epilogue.relu && epilogue.residual.is_some();
         let fits = !(epilogue.dropout.is_active() || comes_before_residual)
-            && bias.is_none_or(|bias| bias.0.address.is_multiple_of(16))
+            && bias.is_none_or(|bias| bias.0.address.is_multiple_of(128))
             && out.cols().is_multiple_of(8)
             && ![out.rows(), out.cols(), product.a.shape().1].contains(&0)
             && knob("FUSE", 1) == 1;
@@ -223,8 +224,8 @@ impl Backend for Cuda {
         layers::epilogue_backward(gradient: ViewMut, backward: EpilogueBackward);
         layers::activate(out: ViewMut, x: View, kind: Activation);
         layers::activate_backward(gradient: ViewMut, upstream: View, x: View, kind: Activation);
-        layers::norm(out: ViewMut, x: View, settings: Norm);
-        layers::norm_backward(gradients: NormGradients, upstream: View, x: View, settings: Norm);
+        norm::norm(out: ViewMut, x: View, settings: Norm);
+        norm::norm_backward(gradients: NormGradients, upstream: View, x: View, settings: Norm);
         attention::attention(out: ViewMut, qkv: Qkv<View>, settings: Attention);
         attention::attention_backward(
             gradients: Qkv<ViewMut>, of_bias: Option<ViewMut>, upstream: View, qkv: Qkv<View>,

@@ -8,8 +8,9 @@ use super::arguments::{Arguments, Matrix, arguments};
 use super::blas::Blas;
 use super::driver::{During, Gpu};
 use super::graph::{Graphs, Work};
-use super::launch::{BLOCK, Grid, Kernel, Kernels};
+use super::launch::{BLOCK, Grid, Kernel, Kernels, Launch};
 use super::memory::{Scratch, Stages};
+use super::order::Span;
 use crate::tensor::Region;
 use crate::{Dtype, Product, Result, View, ViewMut};
 
@@ -85,6 +86,23 @@ impl Queue {
         }
         let launch = self.kernels.prepare(kernel, grid, arguments)?;
         self.push(Work::Kernel(launch))
+    }
+
+    /// Takes back the last recorded work, if it is the kernel `name`, wrote `x`, and has whole packs.
+    /// Returns its arguments, for a kernel that does its work and more.
+    pub fn take_back(&mut self, name: &str, x: View) -> Option<Arguments> {
+        let fits = |launch: &Launch| {
+            launch.kernel.name == name
+                && launch.arguments.spans.contains(&Span::of(x.0, true))
+                && !launch.arguments.has_broken_packs
+                && super::knob("PEEP", 1) == 1
+        };
+        match (self.recorded.as_mut()?)
+            .pop_if(|work| matches!(work, Work::Kernel(launch) if fits(launch)))?
+        {
+            Work::Kernel(launch) => Some(launch.arguments),
+            Work::Product(_) => None,
+        }
     }
 
     /// See [`Blas::prepare`].
