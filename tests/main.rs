@@ -20,6 +20,7 @@ mod pretrain;
 mod registry;
 mod resume;
 mod sample;
+mod slurm;
 mod stored;
 mod sweep;
 mod task;

@@ -59,7 +59,7 @@ pub fn decompressed(mut stream: Stream) -> io::Result<Stream> {
         ZSTD => Box::new(zstd::Decoder::with_buffer(counted(stream))?),
         _ => return Ok(stream),
     };
-    Ok(buffered(Counted::new(decoder, move |bytes| {
+    Ok(buffered(Counted::new(NamesWindow(decoder), move |bytes| {
         check_expansion(compressed.load(Ordering::Relaxed), bytes)
     })))
 }
@@ -76,6 +76,23 @@ pub fn decoded(stream: Stream) -> io::Result<Stream> {
     };
     let decoder = Some(encoding.new_decoder_without_bom_handling());
     Ok(buffered(Utf16 { stream, decoder }))
+}
+
+/// A decompressor whose refusal of a large window names the limit.
+struct NamesWindow<R>(R);
+
+impl<R: Read> Read for NamesWindow<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            // zstd's errors differ only in their text.
+            if error.kind() == io::ErrorKind::OutOfMemory || error.to_string().contains("too much memory") {
+                return io::Error::other(
+                    "its compression window is over the limit of 128 MiB\nhint: decompress it yourself, with `xz -d` or `zstd -d --long=31`",
+                );
+            }
+            error
+        })
+    }
 }
 
 /// Tells `on_read` how many bytes have been read in all.

@@ -117,3 +117,16 @@ fn a_file_that_expands_as_no_text_does_is_refused_early() {
         );
     }
 }
+
+#[test]
+fn a_window_over_the_limit_is_named() {
+    // Each header asks for 1 GiB.
+    let zstd = b"\x28\xb5\x2f\xfd\0\xa0\x11\0\0a\n".to_vec();
+    let (mut xz, mut checksum) = (xz(b"a\n"), flate2::Crc::new());
+    xz[16] = 36;
+    checksum.update(&xz[12..20]);
+    xz[20..24].copy_from_slice(&checksum.sum().to_le_bytes());
+    for bytes in [zstd, xz] {
+        assert_refused(lines(bytes), &["window is over the limit of 128 MiB"]);
+    }
+}

@@ -69,6 +69,7 @@ pub fn read_dataset(xml: &mut Xml, take: Take) -> Result<()> {
         }
         let (mut units, mut places) = (Vec::new(), HashMap::default());
         let (mut label, mut count) = (String::new(), 0);
+        let name = format!("{:.200}", document.get(&["id"]).unwrap_or_default());
         while let Some(inner) = xml.child(document.depth)? {
             match inner.name.as_str() {
                 "src" | "ref" => {
@@ -80,15 +81,13 @@ pub fn read_dataset(xml: &mut Xml, take: Take) -> Result<()> {
                 "hyp" | "supplemental" => xml.skip()?,
                 "seg" => {
                     count += 1;
-                    let id = segment_id(
-                        &format!("{:.200}", document.get(&["id"]).unwrap_or_default()),
-                        &inner,
-                        count,
-                    );
+                    let id = segment_id(&name, &inner, count);
                     let place = *places.entry(id.clone()).or_insert_with(|| {
                         units.push(Unit {
                             line: inner.line,
                             id,
+                            // A source and a reference; a first push would make room for four.
+                            texts: Vec::with_capacity(2),
                             ..Unit::default()
                         });
                         units.len() - 1

@@ -69,6 +69,14 @@ impl Cell {
         Ok(())
     }
 
+    /// Stands for it in Slurm's queue, where it may wait for the blocks that its name depends on.
+    /// Take it before [`Self::set`].
+    pub fn key(&self) -> String {
+        let settings = |flags: &Flags| flags.clone().without(&["device", "threads"]).arguments();
+        let joint = self.joint.as_ref().map(|it| settings(&it.flags));
+        sha256_hex(json!([settings(&self.flags), joint]).to_string().as_bytes())
+    }
+
     /// Equal in any sweep for equal settings, blocks and text, so that nothing is trained twice.
     pub fn name(&self, inputs: &Inputs) -> String {
         let settings = self.flags.clone().without(&PLACES).arguments();
@@ -117,6 +125,19 @@ impl Cells {
              hint: give `joint = true` to a row, or to `[compose]` for every row"
         );
         Ok(Self { all, placed })
+    }
+
+    /// Those whose inputs were found.
+    pub fn usable<'a>(&'a self, inputs: &'a [Result<Inputs>]) -> Vec<(&'a Cell, &'a Inputs)> {
+        let cells = self.all.iter().zip(inputs);
+        Vec::from_iter(cells.filter_map(|(cell, it)| Some((cell, it.as_ref().ok()?))))
+    }
+
+    /// Drops the other cells, and with them the tables.
+    pub fn keep_only(&mut self, number: usize) -> Result<()> {
+        ensure!(number < self.all.len(), "the sweep has no cell {number}");
+        (self.all, self.placed) = (vec![self.all.swap_remove(number)], Vec::new());
+        Ok(())
     }
 
     /// For each place, the numbers of its table, its column and its cell.

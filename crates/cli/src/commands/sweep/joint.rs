@@ -13,6 +13,7 @@ use super::flags::Flags;
 use super::workers::Job;
 use crate::commands::compose::{Inputs, Survey};
 use crate::commands::pretrain;
+use crate::comparison::JointOutline;
 use crate::data::fetched;
 use crate::workspace::Workspace;
 
@@ -51,6 +52,10 @@ pub fn check(flags: &Flags) -> Result<()> {
     }
     let parsed = flags.parse::<pretrain::Args>(&["und+und"]);
     parsed.map(drop).context("in `joint`")
+}
+
+pub fn label(outline: &JointOutline) -> String {
+    format!("{}: {}", outline.pairs(), outline.label)
 }
 
 impl Joint {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
 
-use super::joint::Joint;
+use super::joint::{self, Joint};
 use super::reading::Sweep;
 use super::workers::Workers;
 use super::{is_done, pretraining};
@@ -23,6 +23,12 @@ struct Shared {
 }
 
 impl Sweep {
+    /// What each cell reads, as things stand.
+    pub fn inputs(&self, workspace: &Workspace) -> Vec<Result<Inputs>> {
+        let (mut survey, cells) = (Survey::default(), self.cells.all.iter());
+        Vec::from_iter(cells.map(|cell| survey.inputs(&cell.args, workspace)))
+    }
+
     /// What each cell reads, and the joint pre-trainings. With `workers`, the blocks that are
     /// missing are made first.
     pub fn find_blocks(
@@ -68,8 +74,7 @@ impl Sweep {
         workspace: &Workspace,
         workers: Option<&Workers>,
     ) -> Result<bool> {
-        let cells = self.cells.all.iter().zip(inputs);
-        let usable = Vec::from_iter(cells.filter_map(|(cell, it)| Some((cell, it.as_ref().ok()?))));
+        let usable = self.cells.usable(inputs);
         let separate = usable.iter().filter(|(cell, _)| cell.joint.is_none());
         let blocks = BTreeSet::from_iter(separate.flat_map(|(_, it)| it.blocks.clone()));
         if !blocks.is_empty() {
@@ -90,7 +95,8 @@ impl Sweep {
             format_args!("blocks for {missing}, which are pre-trained first"),
         );
         if let Some(workers) = workers {
-            pretraining::run(&self.cells.all, &usable, &self.pretrain, workspace, workers)?;
+            // A language that fails is reported then, and again by the cells that are left without it.
+            pretraining::run(self, &usable, |_| true, workspace, workers)?;
         }
         Ok(workers.is_some())
     }
@@ -141,8 +147,7 @@ impl Sweep {
         left.retain(|&at| !joints[at].is_done(workspace, &runs));
         let jobs = Vec::from_iter(left.iter().map(|&at| {
             let Shared { outline, cells } = &joints[at];
-            let label = format!("{}: {}", outline.pairs(), outline.label);
-            cells[0].1.job(label, &self.sharing)
+            cells[0].1.job(joint::label(outline), &self.sharing)
         }));
         if let (all @ 1.., left) = (joints.len(), left.len()) {
             let done = all - left;
@@ -152,13 +157,10 @@ impl Sweep {
             );
         }
         let mut failures = Vec::from_iter(joints.iter().map(|_| None));
-        match workers {
-            Some(workers) => {
-                for (number, error) in workers.run("Pre-training", &jobs)? {
-                    failures[left[number]] = Some(error);
-                }
+        if let Some(workers) = workers {
+            for (number, error) in workers.run("Pre-training", &jobs)? {
+                failures[left[number]] = Some(error);
             }
-            None => (jobs.iter()).for_each(|job| ui::status("Would run", &job.label)),
         }
         Ok(failures)
     }

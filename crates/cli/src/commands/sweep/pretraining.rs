@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::cells::Cell;
 use super::flags::Flags;
+use super::reading::Sweep;
 use super::workers::{Job, Workers};
 use crate::commands::compose::{Inputs, Survey};
 use crate::data::{Bitext, Seen};
@@ -27,14 +28,16 @@ pub fn missing<'a>(cells: &[(&Cell, &'a Inputs)]) -> BTreeMap<&'a str, &'a Input
     separate.rev().flat_map(needs).collect()
 }
 
-/// `cells` are those of `all` whose inputs were found.
+/// Makes the missing languages that are `wanted`, and returns as [`Workers::run`] does. `cells` are
+/// those whose inputs were found.
 pub fn run(
-    all: &[Cell],
+    sweep: &Sweep,
     cells: &[(&Cell, &Inputs)],
-    flags: &Flags,
+    wanted: impl Fn(&str) -> bool,
     workspace: &Workspace,
     workers: &Workers,
-) -> Result<()> {
+) -> Result<Vec<(usize, anyhow::Error)>> {
+    let (all, flags) = (&sweep.cells.all, &sweep.pretrain);
     let mut read = HashSet::new();
     let distinct = cells
         .iter()
@@ -65,7 +68,9 @@ pub fn run(
 
     let names_text = flags.get("text").or(flags.get("data")).is_some();
     let (mut jobs, mut files) = (Vec::new(), Vec::new());
-    for (language, Inputs { sources, .. }) in missing(cells) {
+    for (language, Inputs { sources, .. }) in
+        missing(cells).into_iter().filter(|(it, _)| wanted(it))
+    {
         let mut file_of = |lines: &mut dyn Iterator<Item = &str>| -> Result<String> {
             let mut file = BufWriter::new(NamedTempFile::new()?);
             for line in lines {
@@ -118,9 +123,7 @@ pub fn run(
             .concat(),
         });
     }
-    // A language that fails is reported then, and again by the cells that are left without it.
-    workers.run("Pre-training", &jobs)?;
-    Ok(())
+    workers.run("Pre-training", &jobs)
 }
 
 /// Whatever can be read of a side of a corpus, even if the two do not line up.

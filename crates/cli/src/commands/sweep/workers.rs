@@ -1,7 +1,7 @@
 //! Running a sweep's commands, each as a process of its own, so that no failure ends the others.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -23,6 +23,8 @@ pub struct Workers {
     program: PathBuf,
     registry: PathBuf,
     count: usize,
+    /// Whether all that a run says is passed on.
+    is_verbose: bool,
     /// Each is passed on once.
     warnings: Mutex<HashSet<String>>,
     /// The processes at work.
@@ -32,12 +34,19 @@ pub struct Workers {
 impl Workers {
     pub fn new(workspace: &Workspace, count: usize) -> Result<Self> {
         Ok(Self {
-            program: env::current_exe().context("cannot find this program's own file")?,
+            program: own_program()?,
             registry: workspace.registry().root().to_owned(),
             count,
+            is_verbose: false,
             warnings: Mutex::default(),
             running: Mutex::default(),
         })
+    }
+
+    /// For runs that have a log to themselves.
+    pub fn verbose(mut self) -> Self {
+        self.is_verbose = true;
+        self
     }
 
     /// Starts the jobs in order, and returns the number of each that failed, with the reason.
@@ -122,7 +131,9 @@ impl Workers {
         let messages = BufReader::new(child.stderr.take().expect("it is piped"));
         let (mut error, mut last_shown) = (Vec::new(), Instant::now());
         for line in messages.lines().map_while(Result::ok) {
-            if let Some(warning) = line.strip_prefix("warning: ") {
+            if self.is_verbose {
+                let _ = writeln!(io::stderr(), "{line}");
+            } else if let Some(warning) = line.strip_prefix("warning: ") {
                 if self
                     .warnings
                     .lock()
@@ -146,6 +157,10 @@ impl Workers {
             _ => bail!("{}", error.join("\n")),
         }
     }
+}
+
+pub fn own_program() -> Result<PathBuf> {
+    env::current_exe().context("cannot find this program's own file")
 }
 
 /// A terminal signals all of a command's processes, but `kill` signals only this one.
