@@ -5,6 +5,7 @@
 #   scripts/check-cuda.sh COMMAND...    run a command under the emulator instead
 #
 # EMULATED_COMPUTE_CAP is the GPU that a command sees: 90 (bf16) unless set; 75 gives f32.
+# With FEATURES=cuda,mpi the same build also runs the tests under mpirun.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -36,9 +37,14 @@ if (($#)); then
 fi
 
 cd "$root"
+# The command line's own code is not what these tests time, and optimising it takes a minute.
+run_tests() {
+  cargo test --release --locked --config profile.release.package.blocks.opt-level=0 --features "${FEATURES:-cuda}" "$@"
+}
 for capability in 90 75; do
   echo "Emulating compute capability $capability"
   export EMULATED_COMPUTE_CAP=$capability
-  cargo test --release --locked --features cuda --test kernels --test cuda -- --include-ignored
-  cargo test --release --locked --features cuda --test model --test cli -- --ignored
+  run_tests --test kernels --test cuda -- --include-ignored
+  run_tests --test model --test cli -- --ignored gpu::
 done
+run_tests --test model --test cli -- --ignored ranks::

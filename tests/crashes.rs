@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use blocks_mock_hub::MockHub;
 use blocks_registry::Registry;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::common::{Output, Sandbox, assert_contains};

@@ -17,6 +17,7 @@ mod opus;
 mod precision;
 mod preset;
 mod pretrain;
+mod ranks;
 mod registry;
 mod resume;
 mod sample;

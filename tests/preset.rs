@@ -1,6 +1,6 @@
 //! `--preset`, against the figures of the cross-connection paper and its code base.
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::common::{Sandbox, assert_contains};

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use blocks_train::Checkpoint;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -18,17 +18,13 @@ const PRETRAIN: &str =
     "pretrain it --text data/train.it-de.it --max-steps 30 --batch-tokens 64 --checkpoint-steps 3";
 const FOLDER: &str = "blocks/.checkpoints/pretrain.it";
 
-fn start(sandbox: &Sandbox, command: &str) -> Child {
-    sandbox
-        .command(command)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
+fn start(mut command: Command) -> Child {
+    let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    piped.spawn().unwrap()
 }
 
 /// The steps in all of a workspace's checkpoints.
-fn steps_saved(sandbox: &Sandbox) -> u64 {
+pub fn steps_saved(sandbox: &Sandbox) -> u64 {
     let entries = |dir: &Path| {
         fs::read_dir(dir)
             .into_iter()
@@ -46,8 +42,8 @@ fn steps_saved(sandbox: &Sandbox) -> u64 {
 }
 
 /// Starts the command, and returns once it has saved another checkpoint or has ended.
-fn start_and_wait(sandbox: &Sandbox, command: &str) -> Child {
-    let (before, mut child) = (steps_saved(sandbox), start(sandbox, command));
+pub fn start_and_wait(sandbox: &Sandbox, command: Command) -> Child {
+    let (before, mut child) = (steps_saved(sandbox), start(command));
     while steps_saved(sandbox) == before && child.try_wait().unwrap().is_none() {
         thread::sleep(Duration::from_millis(2));
     }
@@ -55,7 +51,7 @@ fn start_and_wait(sandbox: &Sandbox, command: &str) -> Child {
 }
 
 fn stop(sandbox: &Sandbox, command: &str, signal: Signal) -> (Option<i32>, String) {
-    let child = start_and_wait(sandbox, command);
+    let child = start_and_wait(sandbox, sandbox.command(command));
     kill_process(Pid::from_child(&child), signal).unwrap();
     let output = child.wait_with_output().unwrap();
     (
@@ -102,9 +98,9 @@ fn twenty_kills_in_any_stage_change_no_bit() {
     let mut kills = 0;
     loop {
         let mut child = if kills % 5 == 0 {
-            start(&killed, command)
+            start(killed.command(command))
         } else {
-            start_and_wait(&killed, command)
+            start_and_wait(&killed, killed.command(command))
         };
         thread::sleep(
             a_step.mul_f64(random.random_range(0.0..if kills < 20 { 2.0 } else { 12.0 })),
@@ -170,7 +166,7 @@ fn a_signal_saves_and_the_same_command_goes_on() {
 #[test]
 fn other_settings_or_text_neither_resume_nor_replace_a_run() {
     let sandbox = Sandbox::with_task();
-    let mut child = start_and_wait(&sandbox, PRETRAIN);
+    let mut child = start_and_wait(&sandbox, sandbox.command(PRETRAIN));
     kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
     assert_contains(
         &sandbox.fail(&format!("{PRETRAIN} --force --seed 2")),

@@ -11,6 +11,7 @@ mod lineage;
 mod offer;
 mod options;
 mod preset;
+mod ranks;
 mod recipe;
 mod reference;
 mod resolve;
@@ -108,9 +109,15 @@ fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let result = match command {
         Command::Init(args) => commands::init::run(args, &global),
-        Command::Pretrain(args) => commands::pretrain::run(*args, &global),
-        Command::Compose(args) => commands::compose::run(*args, &global),
-        Command::Sweep(args) => commands::sweep::run(args, &global),
+        Command::Pretrain(args) => ranks::run(args.device.clone(), || {
+            commands::pretrain::run(*args, &global)
+        }),
+        Command::Compose(args) => ranks::run(args.device.clone(), || {
+            commands::compose::run(*args, &global)
+        }),
+        Command::Sweep(args) => {
+            ranks::refuse("sweep").and_then(|()| commands::sweep::run(args, &global))
+        }
         Command::Report(args) => commands::report::run(args, &global),
         Command::Translate(args) => commands::translate::run(args, &global),
         Command::Evaluate(args) => commands::evaluate::run(args, &global),
@@ -126,12 +133,14 @@ fn main() -> ExitCode {
         Command::Gc(args) => commands::gc::run(args, &global),
         Command::Doctor(args) => commands::doctor::run(args, &global),
     };
-    match result {
+    let code = match result {
         Err(error) if !ui::is_closed_pipe(&error) => {
             ui::error(&error);
             // As a shell reports a program that the signal ended.
-            interrupt::received().map_or(ExitCode::FAILURE, |signal| ExitCode::from(128 + signal))
+            interrupt::received().map_or(1, |signal| 128 + signal)
         }
-        _ => ExitCode::SUCCESS,
-    }
+        _ => 0,
+    };
+    ranks::leave(code);
+    ExitCode::from(code)
 }

@@ -15,6 +15,7 @@ use serde::Deserialize;
 use strum::VariantNames;
 
 use crate::preset::Preset;
+use crate::ranks::{self, Seat};
 use crate::workspace::Workspace;
 
 pub const MOST_BATCH_TOKENS: u64 = 1 << 22;
@@ -71,7 +72,7 @@ pub struct DeviceArgs {
     /// Where to compute: auto, cpu, cuda or cuda:N [default: auto]
     #[arg(long)]
     device: Option<DeviceChoice>,
-    /// CPU threads [default: one a core]
+    /// CPU threads [default: one a core, shared out among ranks]
     #[arg(long, value_name = "N", value_parser = count_within(1..=1024))]
     threads: Option<usize>,
 }
@@ -81,9 +82,13 @@ impl DeviceArgs {
     pub fn open(&self) -> Result<Device> {
         // With this thread in the pool, an operation starts without waking another.
         let pool = rayon::ThreadPoolBuilder::new().use_current_thread();
-        (pool.num_threads(self.threads.unwrap_or(0)).build_global())
-            .context("cannot start threads")?;
-        Ok(Device::open(self.device.unwrap_or(DeviceChoice::Auto))?)
+        let threads = self.threads.or(ranks::seat().map(Seat::threads));
+        (pool.num_threads(threads.unwrap_or(0)).build_global()).context("cannot start threads")?;
+        let choice = match (self.device.unwrap_or(DeviceChoice::Auto), ranks::seat()) {
+            (choice @ DeviceChoice::Cpu, _) | (choice, None) => choice,
+            (choice, Some(seat)) => seat.device(choice, Device::gpu_count()),
+        };
+        Ok(Device::open(choice)?)
     }
 }
 
@@ -111,7 +116,7 @@ pub struct TrainArgs {
     /// Muon, or the paper's Adam [default: muon; adam with an imported block]
     #[arg(long, value_parser = choice::<OptimizerKind>())]
     pub optimizer: Option<OptimizerKind>,
-    /// Tokens on the longer side of a batch [default: chosen from the data and the device]
+    /// Tokens on the longer side of a batch, over all ranks [default: chosen from the data and the device]
     #[arg(long, value_name = "N", value_parser = count_within(1..=MOST_BATCH_TOKENS))]
     pub batch_tokens: Option<usize>,
     /// The peak learning rate [default: chosen from the shape and the optimiser]

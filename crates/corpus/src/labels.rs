@@ -56,7 +56,7 @@ impl Picker {
         let is_one_tag = label
             .split(' ')
             .any(|part| rest.iter().all(|word| part.contains(word)));
-        let whole = Some(rest.join("-")).filter(|_| is_one_tag);
+        let whole = is_one_tag.then(|| rest.join("-"));
         let before_brackets = label
             .split_once('(')
             .map(|(before, _)| before.trim().to_owned());

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
 
+use digest_io::IoWrapper;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -32,12 +33,12 @@ impl FileRecord {
     /// Hashes a file of any size in constant memory.
     pub fn of_file(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(Error::io("read", path))?;
-        let mut hasher = Sha256::new();
+        let mut hasher = IoWrapper(Sha256::new());
         let size = io::copy(&mut BufReader::with_capacity(1 << 18, file), &mut hasher)
             .map_err(Error::io("read", path))?;
         Ok(Self {
             size,
-            sha256: hex::encode(hasher.finalize()),
+            sha256: hex::encode(hasher.0.finalize()),
         })
     }
 }

@@ -61,7 +61,7 @@ impl Manifest {
 #[cfg(test)]
 mod tests {
     use rand::seq::IndexedRandom;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::fixture::{self, TRANSLATOR};

@@ -1,9 +1,11 @@
 //! What a joint block, which serves a pair of languages, reads besides tokens.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Manifest, Side, same_language};
 
 /// The rows of a joint block's type embeddings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TokenType {
     FirstLanguage,
     SecondLanguage,
@@ -19,7 +21,7 @@ impl TokenType {
 }
 
 /// What joint pre-training adds to a source and its target. A translation has none of it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marks {
     /// The objective's start and end tokens, which stand around the source and the target.
     pub frame: [u32; 2],

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use blocks_kernels::derive_key;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 

@@ -75,7 +75,10 @@ impl Network {
             let encoder = Stack::new(layout, Role::Encoder, source, None);
             let intermediate =
                 IntermediateLayer::new(layout, blueprint.intermediate, &source.architecture, read)?;
-            let shared = Some(&encoder.embedding).filter(|_| blueprint.decoder.shares_embeddings());
+            let shared = blueprint
+                .decoder
+                .shares_embeddings()
+                .then_some(&encoder.embedding);
             let (decoder, output) = decoder_and_output(layout, &blueprint.decoder, shared)?;
             Ok(Self {
                 encoder,

@@ -9,7 +9,7 @@ use crate::dataset::generator;
 use crate::{Dataset, Sample};
 
 /// Sentences of token ids, end to end in one buffer.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sentences {
     tokens: Vec<u32>,
     ends: Vec<usize>,
@@ -55,7 +55,7 @@ impl<S: AsRef<[u32]>> FromIterator<S> for Sentences {
 }
 
 /// As many sources as targets.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     pub sources: Sentences,
     pub targets: Sentences,
@@ -179,9 +179,9 @@ mod tests {
             }
         }
         assert_ne!(drawn[..100], drawn[100..200]);
-        for epoch in drawn.chunks_exact_mut(100) {
+        for epoch in drawn.as_chunks_mut::<100>().0 {
             epoch.sort_unstable();
-            assert_eq!(epoch, (0..100).collect::<Vec<_>>());
+            assert_eq!(epoch.to_vec(), (0..100).collect::<Vec<_>>());
         }
     }
 

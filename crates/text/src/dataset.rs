@@ -170,7 +170,7 @@ pub(crate) fn generator(key: [u64; 4]) -> Random {
 
 #[cfg(test)]
 mod tests {
-    use rand::Rng;
+    use rand::RngExt;
 
     use super::*;
 

@@ -1,6 +1,6 @@
 //! A language's own pre-training objectives: how a sentence becomes a source and a target.
 
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::index;
 
 use crate::{Random, Rows, Sample, Sampler, Tokenizer};
@@ -52,7 +52,7 @@ impl Noise {
     }
 
     /// A source and a target, neither longer than `sentence`.
-    pub fn apply(&self, sentence: &[u32], random: &mut impl Rng) -> (Vec<u32>, Vec<u32>) {
+    pub fn apply(&self, sentence: &[u32], random: &mut impl RngExt) -> (Vec<u32>, Vec<u32>) {
         let words = sentence.chunk_by(|_, &next| !self.word_starts[next as usize]);
         let words: Vec<&[u32]> = words.collect();
         match self.objective {
@@ -61,7 +61,7 @@ impl Noise {
         }
     }
 
-    fn mask_and_shuffle(&self, words: &[&[u32]], random: &mut impl Rng) -> Vec<u32> {
+    fn mask_and_shuffle(&self, words: &[&[u32]], random: &mut impl RngExt) -> Vec<u32> {
         let mask = [self.mask];
         let mut placed: Vec<(f32, &[u32])> = (words.iter().enumerate())
             .map(|(at, &word)| {
@@ -83,7 +83,7 @@ impl Noise {
 }
 
 /// Drops words in random order while they fit in a quarter of the tokens, and at least one.
-fn drop_words(words: &[&[u32]], tokens: usize, random: &mut impl Rng) -> (Vec<u32>, Vec<u32>) {
+fn drop_words(words: &[&[u32]], tokens: usize, random: &mut impl RngExt) -> (Vec<u32>, Vec<u32>) {
     let quota = (tokens as f64 * DROPPED_SHARE).round() as usize;
     let (mut is_dropped, mut dropped) = (vec![false; words.len()], 0);
     for at in index::sample(random, words.len(), words.len()) {

@@ -94,10 +94,15 @@ impl Checkpoint {
     }
 
     /// `model` has the shape, and `settings` are those, that it was saved with.
-    pub(crate) fn load(mut self, model: &mut Transformer, settings: &Settings) -> Result<State> {
+    pub(crate) fn load(
+        mut self,
+        model: &mut Transformer,
+        settings: &Settings,
+        ranks: usize,
+    ) -> Result<State> {
         let (device, path) = (model.device().clone(), &self.path);
         let (mut state, mut hasher) = (
-            State::new(self.header.counters, model, settings)?,
+            State::new(self.header.counters, model, settings, ranks)?,
             Xxh3::new(),
         );
         hasher.update(self.file.metadata(RUN_KEY).map_or(&[], String::as_bytes));

@@ -1,12 +1,13 @@
 //! What a dev set says of a model.
 
 use blocks_model::{Example, Loss, Search, SearchSettings, Transformer};
-use blocks_text::score::{self, Score, score};
+use blocks_text::score::{self, score};
 use blocks_text::{Batch, Tokenizer};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::ranks::StoredLoss;
 use crate::step::{largest_part, parts};
+use crate::{Ranks, Result};
 
 /// A dev set, and how weights are judged on it.
 #[derive(Clone)]
@@ -56,62 +57,91 @@ impl Dev {
         self.pairs.size() as f64 * (passes / 3.0 + f64::from(self.scored_with.is_some()) / 2.0)
     }
 
-    pub(crate) fn validate(&self, model: &Transformer) -> Result<Validation> {
-        let loss = dev_loss(model, &self.pairs)?;
+    pub(crate) fn validate(&self, model: &Transformer, ranks: &Ranks) -> Result<Validation> {
+        let wanted = Wanted {
+            hits: self.criterion == Criterion::Accuracy,
+            translations: self.scored_with.is_some(),
+        };
+        let found = ranks.measure(model, &self.pairs, wanted)?;
+        let loss = found.loss.mean();
         let scoring = self.scored_with.as_ref().filter(|_| loss.is_finite());
-        let score = scoring.map(|scoring| greedy_score(model, &self.pairs, scoring));
-        let score = score.transpose()?;
-        let accuracy = (self.criterion == Criterion::Accuracy && loss.is_finite())
-            .then(|| accuracy(model, &self.pairs));
+        let score = scoring.map(|(tokenizer, options)| {
+            let hypotheses = found.translations.iter().map(|it| tokenizer.decode(it));
+            let references = self.pairs.targets.iter().map(|it| tokenizer.decode(it));
+            score(
+                &Vec::from_iter(hypotheses),
+                &Vec::from_iter(references),
+                *options,
+            )
+        });
         Ok(Validation {
             loss,
-            accuracy: accuracy.transpose()?,
+            accuracy: (wanted.hits).then(|| 100.0 * found.hits as f64 / found.loss.tokens as f64),
             chrf: score.as_ref().map(|score| score.chrf),
             bleu: score.map(|score| score.bleu),
         })
     }
 }
 
-fn greedy_score(
-    model: &Transformer,
-    dev: &Batch,
-    (tokenizer, options): &(Tokenizer, score::Options),
-) -> Result<Score> {
-    let greedy = SearchSettings {
-        beam: 1,
-        ..SearchSettings::default()
-    };
-    let sources: Vec<_> = dev.sources.iter().map(<[u32]>::to_vec).collect();
-    let translations = Search::new(model, greedy)?.translate(&sources)?;
-    let hypotheses: Vec<_> = translations
-        .iter()
-        .map(|found| tokenizer.decode(&found.tokens))
-        .collect();
-    let references: Vec<_> = dev
-        .targets
-        .iter()
-        .map(|tokens| tokenizer.decode(tokens))
-        .collect();
-    Ok(score(&hypotheses, &references, *options))
+/// What is measured beside the loss.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Wanted {
+    hits: bool,
+    translations: bool,
 }
 
-/// Cross-entropy a target token, in nats, with no dropout or label smoothing.
-fn dev_loss(model: &Transformer, dev: &Batch) -> Result<f64> {
+/// Of some pairs, so that each rank can take its own.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Measures {
+    #[serde(with = "StoredLoss")]
+    loss: Loss,
+    hits: usize,
+    /// By greedy search.
+    translations: Vec<Vec<u32>>,
+}
+
+impl Measures {
+    pub fn of(model: &Transformer, pairs: &Batch, wanted: Wanted) -> Result<Self> {
+        let mut found = Self {
+            loss: dev_loss(model, pairs)?,
+            ..Self::default()
+        };
+        // Also where there are no pairs.
+        if !found.loss.mean().is_finite() {
+            return Ok(found);
+        }
+        if wanted.hits {
+            for hits in by_parts(model, pairs, |part| model.hits(part)) {
+                found.hits += hits?;
+            }
+        }
+        if wanted.translations {
+            let greedy = SearchSettings {
+                beam: 1,
+                ..SearchSettings::default()
+            };
+            let sources = Vec::from_iter(pairs.sources.iter().map(<[u32]>::to_vec));
+            let translations = Search::new(model, greedy)?.translate(&sources)?;
+            found.translations = translations.into_iter().map(|it| it.tokens).collect();
+        }
+        Ok(found)
+    }
+
+    /// `next` is of the pairs that follow these.
+    pub fn append(&mut self, next: Self) {
+        self.loss += next.loss;
+        self.hits += next.hits;
+        self.translations.extend(next.translations);
+    }
+}
+
+/// With no dropout or label smoothing.
+fn dev_loss(model: &Transformer, dev: &Batch) -> Result<Loss> {
     let mut total = Loss::default();
     for loss in by_parts(model, dev, |part| model.loss(part)) {
         total += loss?;
     }
-    Ok(total.mean())
-}
-
-fn accuracy(model: &Transformer, dev: &Batch) -> Result<f64> {
-    let (mut hits, mut tokens) = (0, 0);
-    for (part_hits, part_tokens) in by_parts(model, dev, |part| {
-        (model.hits(part), model.blueprint().predicted_tokens(part))
-    }) {
-        (hits, tokens) = (hits + part_hits?, tokens + part_tokens);
-    }
-    Ok(100.0 * hits as f64 / tokens as f64)
+    Ok(total)
 }
 
 fn by_parts<T: Send>(
@@ -155,6 +185,6 @@ pub fn source_use(model: &Transformer, dev: &Batch, matched: f64) -> Result<Opti
     };
     Ok(Some(SourceUse {
         matched,
-        mismatched: dev_loss(model, &(0..count).map(swapped).collect())?,
+        mismatched: dev_loss(model, &(0..count).map(swapped).collect())?.mean(),
     }))
 }

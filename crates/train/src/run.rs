@@ -11,7 +11,7 @@ use crate::saving::Saver;
 use crate::schedule::{Schedule, inverse_square_root};
 use crate::state::{Best, Counters, State};
 use crate::step::Queued;
-use crate::{Budget, Checkpoint, Dev, Error, Result, Saving, Settings, Validation};
+use crate::{Budget, Checkpoint, Dev, Error, Ranks, Result, Saving, Settings, Validation};
 
 const VALIDATIONS: f64 = 20.0;
 /// The most time that validations take, as a share of the time in steps.
@@ -60,6 +60,7 @@ pub struct Run<'a> {
     pub data: &'a Dataset,
     pub dev: &'a Dev,
     pub settings: &'a Settings,
+    pub ranks: &'a Ranks,
     /// A run that is resumed keeps what was left of its own.
     pub budget: Budget,
     /// What a step is expected to take, until the run has timed its own.
@@ -76,9 +77,9 @@ struct Taken {
 
 impl Taken {
     /// Waits for it, and counts it.
-    fn settle(self, counters: &mut Counters) -> Result<Progress> {
+    fn settle(self, ranks: &Ranks, counters: &mut Counters) -> Result<Progress> {
         let (started, step) = (Instant::now(), self.step);
-        let (loss, planned_steps) = (self.queued.loss()?, counters.schedule.planned_steps);
+        let (loss, planned_steps) = (ranks.loss(self.queued)?, counters.schedule.planned_steps);
         if !loss.smoothed.is_finite() {
             return Err(Error::Diverged { step });
         }
@@ -109,7 +110,7 @@ impl Run<'_> {
         let began = Instant::now();
         let (mut state, deadline) = match resumed {
             Some(checkpoint) => {
-                let state = checkpoint.load(model, self.settings)?;
+                let state = checkpoint.load(model, self.settings, self.ranks.count())?;
                 let deadline = state.counters.time_left.map(|left| began + left);
                 (state, deadline)
             }
@@ -118,6 +119,7 @@ impl Run<'_> {
                     Counters::new(self.budget.steps, self.step_time),
                     model,
                     self.settings,
+                    self.ranks.count(),
                 )?,
                 self.budget.deadline,
             ),
@@ -127,7 +129,9 @@ impl Run<'_> {
             counters.time = time_before + began.elapsed();
             counters.time_left = deadline.map(|end| end.saturating_duration_since(Instant::now()));
         };
-        if !state.counters.is_finished {
+        if let Some(stepper) = &mut state.stepper {
+            let steps_taken = state.counters.schedule.step;
+            (self.ranks).begin(model, stepper, self.settings, steps_taken)?;
             thread::scope(|scope| {
                 let feed = Feed::start(
                     scope,
@@ -178,7 +182,7 @@ impl Run<'_> {
             let (started, time_before) = (Instant::now(), state.counters.time_in_steps);
             let taken = self.step(model, state, feed)?;
             if let Some(earlier) = running.take() {
-                observer.stepped(&earlier.settle(&mut state.counters)?);
+                observer.stepped(&earlier.settle(self.ranks, &mut state.counters)?);
             }
             state.counters.count_step(time_before, started.elapsed());
             read_clock(&mut state.counters);
@@ -187,7 +191,7 @@ impl Run<'_> {
             if model.device().is_gpu() && !is_validation_due {
                 running = Some(taken);
             } else {
-                let mut progress = taken.settle(&mut state.counters)?;
+                let mut progress = taken.settle(self.ranks, &mut state.counters)?;
                 if is_validation_due {
                     progress.validation = Some(self.validate(model, state)?);
                     progress.planned_steps = state.counters.schedule.planned_steps;
@@ -199,10 +203,10 @@ impl Run<'_> {
                 planned_steps,
                 ..
             } = state.counters.schedule;
-            let is_to_stop = (self.saving.is_to_stop)();
+            let is_to_stop = (self.saving.is_to_stop)() || self.ranks.is_to_stop();
             if step < planned_steps && (is_to_stop || saver.is_due(step)) {
                 if let Some(last) = running.take() {
-                    observer.stepped(&last.settle(&mut state.counters)?);
+                    observer.stepped(&last.settle(self.ranks, &mut state.counters)?);
                 }
                 read_clock(&mut state.counters);
                 saver.save(state, model)?;
@@ -220,16 +224,13 @@ impl Run<'_> {
     fn step(&self, model: &mut Transformer, state: &mut State, feed: &Feed) -> Result<Taken> {
         let (settings, counters) = (self.settings, &mut state.counters);
         let stepper = state.stepper.as_mut().expect("the run is not finished");
-        if settings.frozen.steps == Some(counters.schedule.step) {
-            stepper.thaw(model, settings, counters.schedule.step)?;
-        }
         let linear = counters.schedule.advance();
         let (step, (batch, position)) = (counters.schedule.step, feed.take());
         counters.position = position;
         let share = (settings.warmup_steps).map(|warmup| inverse_square_root(step, warmup));
         let learning_rate = settings.learning_rate
             * share.unwrap_or(if settings.constant_rate { 1.0 } else { linear });
-        let queued = stepper.step(model, &batch, settings, learning_rate, step)?;
+        let queued = (self.ranks).step((model, stepper), &batch, settings, learning_rate, step)?;
         Ok(Taken {
             step,
             learning_rate,
@@ -243,6 +244,7 @@ impl Run<'_> {
         {
             self.validate(model, state)?;
         }
+        self.ranks.end();
         if let Some(weights) = state.best_weights.take() {
             let device = model.device().clone();
             (model.parameters)
@@ -275,7 +277,10 @@ impl Run<'_> {
 
     fn validate(&self, model: &Transformer, state: &mut State) -> Result<Validation> {
         let counters = &mut state.counters;
-        let (validation, step) = (self.dev.validate(model)?, counters.schedule.step);
+        let (validation, step) = (
+            self.dev.validate(model, self.ranks)?,
+            counters.schedule.step,
+        );
         if !validation.loss.is_finite() {
             return Err(Error::Diverged { step });
         }

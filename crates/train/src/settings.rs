@@ -2,9 +2,12 @@ use std::collections::BTreeSet;
 
 use blocks_model::DropoutRates;
 use blocks_text::{Batches, Dataset};
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum OptimizerKind {
     /// Muon on the layers' matrices, and Adam on the rest.
@@ -14,14 +17,22 @@ pub enum OptimizerKind {
 }
 
 /// Tensors that keep their values.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Frozen {
     pub tensors: BTreeSet<String>,
     /// After so many steps they train too. `None` for the whole run.
     pub steps: Option<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "DropoutRates")]
+struct StoredRates {
+    residual: f32,
+    attention: f32,
+    activation: f32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub optimizer: OptimizerKind,
     /// At the schedule's peak.
@@ -34,9 +45,10 @@ pub struct Settings {
     pub frozen: Frozen,
     /// On matrices and tables, not on biases or norms.
     pub weight_decay: f32,
+    #[serde(with = "StoredRates")]
     pub dropout: DropoutRates,
     pub label_smoothing: f32,
-    /// The most tokens that either side of a batch has.
+    /// The most tokens that either side of a batch has, over all ranks.
     pub batch_tokens: usize,
     pub batch_sentences: Option<usize>,
     pub seed: u64,

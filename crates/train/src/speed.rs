@@ -7,11 +7,11 @@ use blocks_model::{Blueprint, Transformer};
 use blocks_text::{Dataset, Position};
 
 use crate::step::Stepper;
-use crate::{Result, Settings};
+use crate::{Frozen, Ranks, Result, Settings};
 
 /// Times real steps on a model that is then thrown away.
 pub fn step_time(
-    device: &Device,
+    (device, ranks): (&Device, &Ranks),
     blueprint: &Blueprint,
     data: &Dataset,
     settings: &Settings,
@@ -20,10 +20,12 @@ pub fn step_time(
     const TOO_SLOW_TO_REPEAT: Duration = Duration::from_secs(6);
     const MOST_STEPS: u64 = 4;
     let mut model = Transformer::zeros(device, blueprint.clone())?;
-    let mut stepper = Stepper::new(&model, settings)?;
+    let mut settings = settings.clone();
     if settings.frozen.steps.is_some() {
-        stepper.thaw(&model, settings, 0)?;
+        settings.frozen = Frozen::default();
     }
+    let mut stepper = Stepper::new(&model, &settings, ranks.count(), 0)?;
+    ranks.begin(&mut model, &mut stepper, &settings, 0)?;
     let batch = settings.batches(data).take(&mut Position::default());
     let (began, mut fastest) = (Instant::now(), Duration::MAX);
     let is_worth_timing = |step: &u64| match step {
@@ -36,10 +38,9 @@ pub fn step_time(
     };
     for step in (1..=MOST_STEPS).take_while(is_worth_timing) {
         let started = Instant::now();
-        stepper
-            .step(&mut model, &batch, settings, 0.0, step)?
-            .loss()?;
+        ranks.loss(ranks.step((&mut model, &mut stepper), &batch, &settings, 0.0, step)?)?;
         fastest = fastest.min(started.elapsed());
     }
+    ranks.end();
     Ok(fastest)
 }

@@ -86,17 +86,15 @@ pub(crate) struct State {
 
 impl State {
     /// With zeros for the tensors that a run has at these counters.
-    pub fn new(counters: Counters, model: &Transformer, settings: &Settings) -> Result<Self> {
-        let mut stepper = (!counters.is_finished)
-            .then(|| Stepper::new(model, settings))
+    pub fn new(
+        counters: Counters,
+        model: &Transformer,
+        settings: &Settings,
+        ranks: usize,
+    ) -> Result<Self> {
+        let stepper = (!counters.is_finished)
+            .then(|| Stepper::new(model, settings, ranks, counters.schedule.step))
             .transpose()?;
-        let thawed = settings
-            .frozen
-            .steps
-            .filter(|&last| counters.schedule.step > last);
-        if let Some((stepper, last)) = stepper.as_mut().zip(thawed) {
-            stepper.thaw(model, settings, last)?;
-        }
         let has_best = counters.best.is_some() && !counters.is_finished;
         let best_weights =
             has_best.then(|| model.device().zeros(1, model.parameters.flat().cols()));

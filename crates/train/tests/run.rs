@@ -1,12 +1,13 @@
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use blocks_kernels::Device;
+use blocks_kernels::{Device, DeviceChoice};
 use blocks_manifest::{Intermediate, Side, Size, WeightsFile};
 use blocks_model::{Blueprint, DropoutRates, Example, Transformer};
 use blocks_text::{Batch, Dataset, LearnedKind, Tokenizer};
 use blocks_train::{
-    Budget, Checkpoint, Criterion, Dev, Error, Observer, OptimizerKind, Outcome, Progress, Run,
-    Saving, Settings, Validation,
+    Budget, Checkpoint, Criterion, Dev, Error, Link, Observer, OptimizerKind, Outcome, Progress,
+    Ranks, Run, Saving, Settings, Validation,
 };
 
 struct Log(Vec<(u64, Validation)>);
@@ -23,6 +24,7 @@ struct Overfitting {
     model: Transformer,
     data: Dataset,
     dev: Dev,
+    ranks: Ranks,
     log: Log,
     /// Whether it is stopped and resumed after every step.
     stops: bool,
@@ -62,6 +64,7 @@ impl Overfitting {
                     Criterion::Loss
                 },
             },
+            ranks: Ranks::default(),
             log: Log(Vec::new()),
             stops: false,
             weight_decay: 0.0,
@@ -94,6 +97,7 @@ impl Overfitting {
                 seed: 1,
                 patience: 2,
             },
+            ranks: &self.ranks,
             budget: Budget { steps, deadline },
             step_time: Duration::from_millis(1),
             saving: Saving {
@@ -192,4 +196,44 @@ fn a_loss_that_is_not_finite_is_an_error_that_leaves_finite_weights_saved() {
             WeightsFile::open(&path).unwrap().check_finite().unwrap();
         }
     }
+}
+
+/// The only rank of its job.
+struct Only;
+
+impl Link for Only {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn ranks(&self) -> usize {
+        1
+    }
+
+    fn send(&self, _: usize, _: &[u8]) {
+        panic!("there is no other rank")
+    }
+
+    fn receive(&self, _: usize) -> Vec<u8> {
+        panic!("there is no other rank")
+    }
+
+    fn broadcast(&self, _: &mut [f32]) {}
+
+    fn sum(&self, _: &[f32], _: &mut [f32]) {
+        panic!("a GPU's gradients go through NCCL")
+    }
+}
+
+#[test]
+#[ignore = "needs `--features cuda`, and a GPU or the emulator"]
+fn nccl_with_one_rank_leaves_a_run_as_it_was() {
+    let device = Device::open(DeviceChoice::Cuda(0)).unwrap();
+    let [alone, led] = [Ranks::default(), Ranks::leading(Rc::new(Only))].map(|ranks| {
+        let mut run = Overfitting::new(false);
+        run.model = Transformer::random(&device, run.model.blueprint().clone(), 1).unwrap();
+        (run.ranks, run.dev.scored_with) = (ranks, None);
+        run.train(3, None, 1e-3).unwrap().best.loss
+    });
+    assert!((led / alone - 1.0).abs() < 1e-3, "{led} against {alone}");
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{Checkpoints, Stage, defaults};
 use crate::options::TrainArgs;
-use crate::ui;
+use crate::{ranks, ui};
 
 /// What a stage may take when the user gave no budget.
 const LONGEST_UNASKED: Duration = Duration::from_secs(20 * 60);
@@ -64,6 +64,9 @@ impl Plan {
         afterwards: Duration,
     ) -> Result<Self> {
         checkpoints.resume(&mut stages)?;
+        if device.is_gpu() && ranks::led().count() > 1 && args.batch_tokens.is_none() {
+            ui::note("the GPUs share one batch; `--batch-tokens` of 4096 for each keeps them busy");
+        }
         let deadline = (args.max_time)
             .map(|time| checkpoints.started + time.saturating_sub(afterwards + SAVING));
         // A stage that is resumed keeps the time that it had left.
@@ -80,7 +83,7 @@ impl Plan {
         let stages: VecDeque<Entry> = entries.collect::<Result<_>>()?;
         let training: f64 = stages.iter().map(|stage| stage.expected_seconds).sum();
         Ok(Self {
-            device: device.to_string(),
+            device: ranks::describe(device),
             expected_seconds: training + (started.elapsed() + afterwards + SAVING).as_secs_f64(),
             stages,
             deadline,

@@ -19,7 +19,7 @@ use super::{Checkpoints, Shape};
 use crate::options::TrainArgs;
 use crate::runs::{self, MetricsLog};
 use crate::workspace::Workspace;
-use crate::{interrupt, ui};
+use crate::{interrupt, ranks, ui};
 
 const GO_ON: &str = "hint: run the same command again to go on";
 
@@ -104,7 +104,7 @@ impl Stage {
             subject: subject.to_owned(),
             step_time: match args.max_steps {
                 Some(0) => Duration::ZERO,
-                _ => step_time(device, &shape.blueprint, &data, &settings)?,
+                _ => step_time((device, ranks::led()), &shape.blueprint, &data, &settings)?,
             },
             method: args.preset.method,
             given_time: args.max_time,
@@ -202,6 +202,7 @@ impl Stage {
             data: &self.data,
             dev: &self.dev,
             settings: &self.settings,
+            ranks: ranks::led(),
             budget,
             step_time: self.step_time,
             saving: Saving {

@@ -1,7 +1,7 @@
 //! Seeded random pairs, written in every format and saved in every way.
 
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 use unicode_normalization::UnicodeNormalization;

@@ -9,7 +9,7 @@ use blocks_text::{
 };
 use foldhash::HashMap;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::alignment::aligned_phrases;
 use crate::lexicon::{Fact, Lexicon, Reading, Value, rarest};

@@ -2,7 +2,7 @@
 
 use blocks_manifest::{Marks, TokenType};
 use blocks_text::{Placement, Random, Sample, is_han};
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
 use super::joint::{Language, Method};
@@ -97,7 +97,7 @@ impl<'a> Draft<'a> {
             }
         };
         let count = random.random_range(1..=most.max(1));
-        eligible.map(|(at, _)| at).choose_multiple(random, count)
+        eligible.map(|(at, _)| at).sample(random, count)
     }
 
     fn information(&self) -> Information {

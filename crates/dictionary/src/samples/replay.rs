@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use blocks_text::{Random, Sample, Sampler, TokenPairs};
-use rand::Rng;
+use rand::RngExt;
 
 use super::Bridge;
 

@@ -17,7 +17,7 @@ use std::{env, fs, thread};
 
 use blocks_hub::{Commit, Content, Error, Hub, Progress, RepoId, Result, Settings};
 use blocks_mock_hub::{Fault, MockHub, READ_TOKEN, Request, SIGNATURE, WRITE_TOKEN};
-use rand::{RngCore, SeedableRng};
+use rand::{Rng, SeedableRng};
 use serde_json::json;
 use tempfile::TempDir;
 

@@ -12,7 +12,7 @@ use std::cell::{Cell, RefCell};
 use candle_core::backprop::GradStore;
 use candle_core::{DType, Device as Host, Tensor as Plain, Var};
 use half::bf16;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::{Device, Dropout, Dtype, Result, Tensor, View};

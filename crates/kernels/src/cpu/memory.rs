@@ -33,7 +33,7 @@ pub(super) unsafe fn free(allocation: Allocation) {
 /// Linux grants memory that it does not have, and later kills the process without a word.
 #[cfg(target_os = "linux")]
 fn available() -> Option<u64> {
-    let mut system = sysinfo::System::new();
+    let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory();
     let machine =
         (system.total_memory() > 0).then(|| system.available_memory() + system.free_swap())?;

@@ -6,7 +6,7 @@ use blocks_manifest::{
     Side, Size, SpecialIds, Vocabulary, VocabularyKind, sha256_hex,
 };
 use blocks_model::{Blueprint, Example, Transformer};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 const START: u32 = 1;

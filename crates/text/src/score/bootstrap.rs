@@ -1,6 +1,6 @@
 //! Paired bootstrap resampling (Koehn 2004): whether a gain in BLEU could be the luck of the test set.
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};

@@ -19,8 +19,8 @@ use super::{Args, COMMAND};
 use crate::data::{Bitext, Leak, Seen};
 use crate::runs::TargetWords;
 use crate::training::{Checkpoints, Overwrite, Plan, Pretraining, Stage, Task};
-use crate::ui;
 use crate::workspace::Workspace;
+use crate::{ranks, ui};
 
 pub struct Composition {
     pub wanted: [Wanted; 2],
@@ -58,7 +58,7 @@ impl Composition {
         let baseline_name = args.baseline.then(|| format!("{name}-{}", Init::Rnd2rnd));
 
         let (flags, kind) = (
-            (&args.training, device.to_string()),
+            (&args.training, ranks::describe(device)),
             (sources.is_sample, args.dry_run),
         );
         let mut checkpoints = Checkpoints::open(workspace, [COMMAND, &name], flags, kind, started)?;

@@ -91,7 +91,7 @@ pub struct Args {
     #[command(flatten)]
     scoring: ScoreArgs,
     #[command(flatten)]
-    device: DeviceArgs,
+    pub device: DeviceArgs,
 }
 
 impl Args {

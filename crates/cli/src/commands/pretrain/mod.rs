@@ -19,7 +19,7 @@ use crate::recipe::{Objective, Recipe, VOCABULARY_SIZES};
 use crate::reference::languages_of;
 use crate::training::{Checkpoints, Destination, JointArgs, Overwrite, Plan, Pretraining, Summary};
 use crate::workspace::Workspace;
-use crate::{Global, ui};
+use crate::{Global, ranks, ui};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -53,7 +53,7 @@ pub struct Args {
     #[command(flatten)]
     training: TrainArgs,
     #[command(flatten)]
-    device: DeviceArgs,
+    pub device: DeviceArgs,
 }
 
 impl Args {
@@ -129,7 +129,7 @@ pub fn make_blocks(workspace: &Workspace, mut args: Args, needed: &[Role]) -> Re
     let claim = |sources: &Sources| -> Result<(Checkpoints, Vec<(Role, Destination)>)> {
         sources.announce();
         let (flags, kind) = (
-            (&args.training, device.to_string()),
+            (&args.training, ranks::describe(&device)),
             (sources.is_sample, false),
         );
         let checkpoints = Checkpoints::open(workspace, ["pretrain", stem], flags, kind, started)?;
