@@ -172,5 +172,5 @@ fn doctor_names_the_device_and_checks_its_kernels() {
     let report = Sandbox::empty().json("doctor --device cpu --threads 3");
     assert_contains(report["device"].as_str().unwrap(), "CPU (3 threads");
     assert_eq!(report["passed"], true);
-    assert_eq!(report["kernels"].as_array().unwrap().len(), 12);
+    assert_eq!(report["kernels"].as_array().unwrap().len(), 15);
 }

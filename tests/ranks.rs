@@ -66,13 +66,14 @@ mod under_mpirun {
         values
     }
 
-    /// A lost share, or another dropout mask, moves the mean by over 1e-4.
+    /// `most` is for the mean gap between weights. Two ranks cut a batch as two threads do, and so
+    /// have none; a lost share, or another dropout mask, makes one of over 1e-4.
     #[track_caller]
-    fn assert_same_to_rounding([one, other]: [&Sandbox; 2], name: &str) {
+    fn assert_same([one, other]: [&Sandbox; 2], name: &str, most: f32) {
         let [ours, theirs] = [one, other].map(|it| weights(it, name));
         let gaps = ours.iter().zip(&theirs).map(|(a, b)| (a - b).abs());
         let mean = gaps.sum::<f32>() / ours.len() as f32;
-        assert!(mean < 2e-6, "the weights of {name} differ by {mean}");
+        assert!(mean <= most, "the weights of {name} differ by {mean}");
         let [ours, theirs] = [one, other].map(|it| it.manifest(name).training.unwrap());
         assert_eq!(ours.tokens_seen, theirs.tokens_seen, "{name}");
         assert!((ours.dev_loss - theirs.dev_loss).abs() < 1e-3, "{name}");
@@ -83,7 +84,7 @@ mod under_mpirun {
     fn two_ranks_train_every_stage_as_one_process_does() {
         // Both pre-trainings, the bridge, and fine-tuning with weights that thaw.
         let command = "compose --src it --tgt de --train a.it a.de --mono de b.de --dict it-de.txt --freeze encoder \
-                       --freeze-steps 3 --max-steps 6 --batch-tokens 128 --dropout 0.1 --beam 1 --device cpu --threads 1";
+                       --freeze-steps 3 --max-steps 6 --batch-tokens 384 --dropout 0.1 --beam 1 --device cpu";
         let [alone, shared] = [(); 2].map(|()| {
             let sandbox = Sandbox::new();
             sandbox.write_pairs("a", 0..60);
@@ -92,11 +93,11 @@ mod under_mpirun {
             sandbox
         });
         let (expected, output) = (
-            alone.json(command),
-            ok(&shared, 2, &format!("{command} --json")),
+            alone.json(&format!("{command} --threads 2")),
+            ok(&shared, 2, &format!("{command} --threads 1 --json")),
         );
         for name in ["it-encoder", "de-decoder", "it-de"] {
-            assert_same_to_rounding([&alone, &shared], name);
+            assert_same([&alone, &shared], name, 0.0);
         }
         let found: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
         assert_eq!(found["dev_chrf"], expected["dev_chrf"]);
@@ -110,31 +111,32 @@ mod under_mpirun {
         let [alone, shared] = [(); 2].map(|()| Sandbox::with_task());
         alone.ok(command);
         ok(&shared, 3, command);
-        assert_same_to_rounding([&alone, &shared], "it+de-encoder");
+        assert_same([&alone, &shared], "it+de-encoder", 2e-5);
     }
 
     #[test]
     #[ignore = "needs Open MPI's `mpirun`"]
-    fn a_killed_rank_ends_the_job_and_any_number_of_ranks_resume_it() {
-        let command = "pretrain it --text data/train.it-de.it --max-steps 24 --batch-tokens 128 --dropout 0.1 \
-                       --checkpoint-steps 3 --device cpu --threads 1";
+    fn a_killed_rank_ends_the_job_and_another_number_of_ranks_resume_it() {
+        let command = "pretrain it --text data/train.it-de.it --max-steps 24 --batch-tokens 384 --dropout 0.1 \
+                       --checkpoint-steps 3 --device cpu";
+        let [shared, unshared] = [1, 2].map(|threads| format!("{command} --threads {threads}"));
         let [alone, stopped] = [(); 2].map(|()| Sandbox::with_task());
-        alone.ok(command);
-        let signal_rank_1 = |ranks, signal| {
-            let job = start_and_wait(&stopped, mpirun(&stopped, ranks, command));
+        alone.ok(&unshared);
+        let signal_rank_1 = |signal| {
+            let job = start_and_wait(&stopped, mpirun(&stopped, 2, &shared));
             let pid = stopped.read("pid.1").trim().parse().unwrap();
             kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
             let output = job.wait_with_output().unwrap();
             assert!(!output.status.success() && !stopped.has_block("it-encoder"));
             String::from_utf8(output.stderr).unwrap()
         };
-        signal_rank_1(2, Signal::KILL);
-        let (step, said) = (steps_saved(&stopped), signal_rank_1(3, Signal::TERM));
+        signal_rank_1(Signal::KILL);
+        let (step, said) = (steps_saved(&stopped), signal_rank_1(Signal::TERM));
         assert_contains(&said, &format!("Resuming it after step {step} of 24"));
         let step = steps_saved(&stopped);
         assert_contains(&said, &format!("stopped after step {step} of 24"));
-        assert_contains(&stopped.ok(command).stderr, "it began on 3 ranks");
-        assert_same_to_rounding([&alone, &stopped], "it-decoder");
+        assert_contains(&stopped.ok(&unshared).stderr, "it began on 2 ranks");
+        assert_same([&alone, &stopped], "it-decoder", 0.0);
     }
 
     #[test]

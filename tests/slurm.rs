@@ -157,7 +157,7 @@ fn a_task_that_is_ending_is_followed_by_another_and_so_are_its_cells() {
     assert_eq!(arrays(&again)[1].as_array().unwrap().len(), 2);
     assert_eq!(
         sandbox.option(5, "--dependency").unwrap(),
-        "afterok:1_0,afterok:4_0"
+        "afterok:1_0,afterok:4_0,afterany:2"
     );
 }
 

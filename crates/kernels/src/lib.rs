@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod backend;
+mod call;
 pub mod check;
 mod cpu;
 #[cfg(feature = "cuda")]

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+const MOST_RESTING: usize = 8;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Allocation {
     pub address: usize,
@@ -69,8 +71,7 @@ impl Pool {
             return self.make_free(allocation);
         };
         resting.push_back(allocation);
-        let most = std::env::var("K_REST").map_or(8, |it| it.parse().unwrap());
-        if resting.len() > most {
+        if resting.len() > MOST_RESTING {
             let rested = resting.pop_front().expect("there are some");
             self.make_free(rested);
         }

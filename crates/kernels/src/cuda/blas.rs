@@ -167,12 +167,12 @@ impl Plan {
         set!(set_matmul_pref_attribute(
             plan.preference,
             Preference::CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-            super::knob("RED", REDUCTION as usize) as u32
+            REDUCTION
         ));
         set!(set_matmul_pref_attribute(
             plan.preference,
             Preference::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-            super::knob("WS", Scratch::BYTES / 2) as u64
+            Scratch::BYTES as u64 / 2
         ));
         let [a, b, c, d] = plan.layouts;
         // SAFETY: all of these are live.
@@ -224,12 +224,8 @@ impl Blas {
                 self.plans.clear();
             }
             self.handle.gpu.bind()?;
-            let t0 = std::time::Instant::now();
             self.plans
                 .insert(shape, Plan::new(self.handle.handle, shape)?);
-            if super::knob("TRACE", 0) == 1 {
-                eprintln!("TRACE plan {}", t0.elapsed().as_micros());
-            }
         }
         Ok(&self.plans[&shape])
     }

@@ -67,58 +67,27 @@ pub struct Graphs(VecDeque<(Recording, Option<Graph>)>);
 
 impl Graphs {
     pub fn run(&mut self, gpu: &Arc<Gpu>, blas: &mut Blas, works: Vec<Work>) -> Result<()> {
-        let t0 = std::time::Instant::now();
         let (stream, mut order) = (gpu.bind()?, Order::default());
-        let mut edges: Vec<_> = works.iter().map(|work| order.add(work.spans())).collect();
-        if super::knob("SERIAL", 0) == 1 {
-            edges = (0..works.len())
-                .map(|at| at.checked_sub(1).into_iter().collect())
-                .collect();
-        }
+        let edges = works.iter().map(|work| order.add(work.spans())).collect();
         let new = Recording { edges, works };
         let found = self.0.iter().position(|(old, _)| {
-            old.works
-                .iter()
-                .zip(&new.works)
-                .all(|(old, new)| old.can_become(new))
+            (old.works.iter().zip(&new.works)).all(|(old, new)| old.can_become(new))
                 && old.edges == new.edges
         });
-        let t1 = t0.elapsed();
-        let mut kind = "direct";
-        let graph = match found
-            .and_then(|at| self.0.remove(at))
-            .filter(|_| super::knob("SERIAL", 0) < 2)
-        {
+        let graph = match found.and_then(|at| self.0.remove(at)) {
             None => {
                 new.works
                     .iter()
                     .try_for_each(|work| work.start(blas, stream))?;
                 None
             }
-            Some((_, None)) => {
-                kind = "build";
-                Some(Graph::build(gpu, blas, &new)?)
-            }
-            Some((old, Some(graph))) => {
-                kind = "replay";
-                graph.update(&old, &new)?;
-                Some(graph)
-            }
+            Some((_, None)) => Some(Graph::build(gpu, blas, &new)?),
+            Some((old, Some(graph))) => Some(graph.update(&old, &new).map(|()| graph)?),
         };
-        let t2 = t0.elapsed();
         if let Some(graph) = &graph {
             // SAFETY: its nodes are the recording's, whose memory is live.
             unsafe { sys::cuGraphLaunch(graph.ready.handle, stream) }
                 .during("launching a graph")?;
-        }
-        if super::knob("TRACE", 0) == 1 {
-            eprintln!(
-                "TRACE {kind} {} {} {} {}",
-                new.works.len(),
-                t1.as_micros(),
-                (t2 - t1).as_micros(),
-                (t0.elapsed() - t2).as_micros()
-            );
         }
         self.0.push_front((new, graph));
         self.0.truncate(MOST_GRAPHS);

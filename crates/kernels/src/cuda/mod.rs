@@ -36,10 +36,6 @@ use crate::{
     View, ViewMut,
 };
 
-pub(crate) fn knob(name: &str, usual: usize) -> usize {
-    std::env::var(format!("K_{name}")).map_or(usual, |value| value.parse().unwrap())
-}
-
 /// To wait for a moment older than this many is to wait for a later one.
 const MOMENTS: usize = 16;
 
@@ -133,7 +129,7 @@ impl Backend for Cuda {
 
     fn most_jobs(&self) -> usize {
         const BYTES_A_JOB: usize = 12 << 30;
-        knob("JOBS", (self.gpu.memory / BYTES_A_JOB).clamp(1, 4))
+        (self.gpu.memory / BYTES_A_JOB).clamp(1, 4)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
@@ -197,8 +193,7 @@ impl Backend for Cuda {
         let fits = !(epilogue.dropout.is_active() || comes_before_residual)
             && bias.is_none_or(|bias| bias.0.address.is_multiple_of(128))
             && out.cols().is_multiple_of(8)
-            && ![out.rows(), out.cols(), product.a.shape().1].contains(&0)
-            && knob("FUSE", 1) == 1;
+            && ![out.rows(), out.cols(), product.a.shape().1].contains(&0);
         if fits {
             let keep = f32::from(epilogue.residual.is_some());
             let product = Product {

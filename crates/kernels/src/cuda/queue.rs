@@ -95,7 +95,6 @@ impl Queue {
             launch.kernel.name == name
                 && launch.arguments.spans.contains(&Span::of(x.0, true))
                 && !launch.arguments.has_broken_packs
-                && super::knob("PEEP", 1) == 1
         };
         match (self.recorded.as_mut()?)
             .pop_if(|work| matches!(work, Work::Kernel(launch) if fits(launch)))?

@@ -110,8 +110,11 @@ impl<'a> Submission<'a> {
                 self.found.insert(task.id.clone(), entry.label);
                 ids.insert(entry.key, task.id.clone());
             } else {
-                // So that two never write the same files at once.
-                (entry.after).extend(earlier.iter().map(|it| Dependency::End(it.id.clone())));
+                // So that two never write the same files at once. Outdated cells wait for their
+                // whole job, which keeps them in one array.
+                entry.after.extend(earlier.iter().map(|it| {
+                    Dependency::End(if it.is_ending { &it.id } else { job_of(&it.id) }.to_owned())
+                }));
                 groups.entry(entry.after.clone()).or_default().push(entry);
             }
         }
