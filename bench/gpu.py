@@ -17,30 +17,30 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 PACK = Path(__file__).resolve().parent
-DATA = PACK / "data"
-PEER = [sys.executable, PACK / "torch_peer.py", "--shape", "base"]
+DATA = f"{PACK}/data"
+TATOEBA = f"{DATA}/tatoeba"
+PEER = [sys.executable, f"{PACK}/torch_peer.py", "--shape", "base"]
 BEST_CASE = [*PEER, "--uniform", "24", "--compile"]
 IT_DE = ["compose", "--src", "it", "--tgt", "de", "--force"]
 FROM_SCRATCH = [*IT_DE, "--init", "rnd2rnd", "--batch-tokens", "4096", "--dropout", "0.1"]
 MULTI30K = "--size small --dropout 0.3 --max-steps 10000"
 
-Command = Sequence[str | Path]
 # What is measured, the figure of blocks, and the peer's.
 Row = tuple[str, float | str, float | None]
 
 
-def run(command: Command, **variables: str) -> str:
+def run(command: list[str], **variables: str) -> str:
     print("+", *command, file=sys.stderr, flush=True)
     environment = os.environ | variables
     return subprocess.check_output(command, env=environment, text=True)
 
 
-def blocks(*arguments: str | Path, **variables: str) -> Any:
+def blocks(*arguments: str, **variables: str) -> Any:
     return json.loads(run(["./program", *arguments, "--device", "cuda", "--json"], **variables))
 
 
@@ -55,12 +55,12 @@ def with_memory(work: Callable[[], Any]) -> tuple[float, float]:
         return result["target_tokens_per_s"], max(map(float, watcher.communicate()[0].split()))
 
 
-def pairs(corpus: str) -> list[Path]:
-    return [DATA / corpus / f"train.it-de.{side}.gz" for side in ("it", "de")]
+def pairs(corpus: str) -> list[str]:
+    return [f"{DATA}/{corpus}/train.it-de.{side}.gz" for side in ("it", "de")]
 
 
 def from_scratch(corpus: str, flags: str, **variables: str) -> Any:
-    data = ["--train", *pairs(corpus), "--patience", "100"]
+    data = ["--train", *pairs(corpus), "--patience", "100", "--name", "scratch"]
     return blocks(*FROM_SCRATCH, *data, *flags.split(), **variables)
 
 
@@ -78,8 +78,8 @@ def checks() -> Iterator[Row]:
 
 def job() -> Iterator[Row]:
     mono = [part for it in ("it", "de") for part in ("--mono", it, f"{DATA}/{it}.txt.gz")]
-    flags = "--size base --il ffn512 --max-time 60s".split()
-    result = blocks(*IT_DE, "--data", DATA / "tatoeba", *mono, *flags)
+    flags = ["--size", "base", "--il", "ffn512", "--max-time", "60s"]
+    result = blocks(*IT_DE, "--data", TATOEBA, *mono, *flags)
     yield "One minute's `compose` from raw text, BLEU", f"{result['bleu']:.1f}", None
 
 
@@ -115,19 +115,21 @@ def precision() -> Iterator[Row]:
 def timed_translation(sources: str) -> float:
     Path("sources.txt").write_text(sources)
     started = time.perf_counter()
-    Path("found.txt").write_text(run(["./program", "translate", "it-de", "sources.txt"]))
+    Path("found.txt").write_text(run(["./program", "translate", "scratch", "sources.txt"]))
     return time.perf_counter() - started
 
 
 def translation() -> Iterator[Row]:
     for corpus, count in (("tatoeba", 17_000), ("europarl", 6000)):
         from_scratch(corpus, "--size base --max-steps 800")
-        lines = gzip.decompress(pairs(corpus)[0].read_bytes()).decode().splitlines(True)[:count]
+        lines = (
+            gzip.decompress(Path(pairs(corpus)[0]).read_bytes()).decode().splitlines(True)[:count]
+        )
         # The peer's time also leaves out starting and loading.
         start = min(timed_translation(lines[0]) for _ in range(2))
         whole = min(timed_translation("".join(lines)) for _ in range(2))
-        peer = [sys.executable, PACK / "gpu_generate.py", "blocks/it-de", "sources.txt", "found.txt"]
-        theirs = json.loads(run(peer))["sentences_per_s"]
+        peer = [sys.executable, f"{PACK}/gpu_generate.py", "blocks/scratch"]
+        theirs = json.loads(run([*peer, "sources.txt", "found.txt"]))["sentences_per_s"]
         yield f"{corpus}, sentences/s with beam 4", count / (whole - start), theirs
     yield "`translate` of one line, seconds", f"{start:.2f}", None
 
@@ -135,20 +137,31 @@ def translation() -> Iterator[Row]:
 def blocks_on_all_text() -> Iterator[Row]:
     for source, target in (("it", "de"), ("ro", "en")):
         for language in (source, target):
-            text = ["--text", DATA / f"{language}.txt.gz", "--data", DATA / "tatoeba"]
+            text = ["--text", f"{DATA}/{language}.txt.gz", "--data", TATOEBA]
             blocks("pretrain", language, *text, "--size", "base", "--max-time", "40s", "--force")
-        compose = ["compose", "--src", source, "--tgt", target, "--data", DATA / "tatoeba"]
-        flags = "--il ffn512 --baseline --max-time 30s --force".split()
+        compose = ["compose", "--src", source, "--tgt", target, "--data", TATOEBA]
+        flags = ["--il", "ffn512", "--baseline", "--max-time", "30s", "--force"]
         result = blocks(*compose, *flags)
         scores = f"{result['bleu']:.1f}; with no blocks {result['baseline']['bleu']:.1f}"
         yield f"Tatoeba {source}-{target}, BLEU", scores, None
 
 
 def multi30k() -> Iterator[Row]:
-    def files(split: str) -> list[Path]:
-        return [DATA / f"multi30k/{split}.de-en.{side}" for side in ("en", "de")]
+    def files(split: str) -> list[str]:
+        return [f"{DATA}/multi30k/{split}.de-en.{side}" for side in ("en", "de")]
 
-    compose = "compose --src en --tgt de --init rnd2rnd --force".split()
+    compose = [
+        "compose",
+        "--src",
+        "en",
+        "--tgt",
+        "de",
+        "--init",
+        "rnd2rnd",
+        "--name",
+        "en-de",
+        "--force",
+    ]
     blocks(*compose, "--train", *files("train"), "--dev", *files("dev"), *MULTI30K.split())
     sources, references = files("test")
     Path("found.txt").write_text(run(["./program", "translate", "en-de", sources, "--beam", "5"]))
@@ -183,15 +196,16 @@ def print_table(rows: list[Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS)[: len(DEFAULT_PARTS)])
+    parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=list(PARTS)[: len(DEFAULT_PARTS)]
+    )
     args, started = parser.parse_args(), time.perf_counter()
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as folder:
         prepare(folder)
         try:
             for part in args.parts:
-                for row in PARTS[part]():
-                    rows.append(row)
+                rows.extend(PARTS[part]())
         finally:
             print_table([*rows, ("This script, seconds", time.perf_counter() - started, None)])
 

@@ -68,6 +68,9 @@ pub fn error(error: &anyhow::Error) {
     }
 }
 
+/// A parser may quote a whole file that is on one line.
+const WIDEST_ERROR: usize = 2000;
+
 fn split_hints(error: &anyhow::Error) -> (String, Vec<String>) {
     let (mut lines, mut hints) = (Vec::new(), Vec::new());
     for cause in error.chain() {
@@ -81,7 +84,10 @@ fn split_hints(error: &anyhow::Error) -> (String, Vec<String>) {
                 // A quoted TOML line and the marks under it must move together.
                 let is_quote = line.trim_start().starts_with('|');
                 let unindented = line.strip_prefix("  ").filter(|_| !is_quote);
-                lines.push(unindented.unwrap_or(line).to_owned());
+                lines.push(
+                    console::truncate_str(unindented.unwrap_or(line), WIDEST_ERROR, "…")
+                        .into_owned(),
+                );
             }
         }
     }

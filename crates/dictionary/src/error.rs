@@ -103,6 +103,12 @@ pub enum Fault {
     #[error("{}", blocks_text::cells::OpenQuote)]
     OpenQuote,
 
+    #[error(
+        "the number of columns is over the limit of {}",
+        blocks_text::cells::MOST_COLUMNS
+    )]
+    TooManyColumns,
+
     #[error("not a line of {format}\nhint: its lines look like `{example}`")]
     NotOfFormat {
         format: &'static str,

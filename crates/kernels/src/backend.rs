@@ -47,14 +47,8 @@ pub(crate) trait Backend: Send + Sync {
 
     fn multiply(&self, out: ViewMut, product: Product) -> Result<()>;
     /// Does both in one pass, if it can. `bias` is the epilogue's, in the activations' type.
-    fn try_linear(
-        &self,
-        _out: ViewMut,
-        _: Product,
-        _bias: Option<View>,
-        _: Epilogue,
-    ) -> Result<bool> {
-        Ok(false)
+    fn try_linear(&self, _out: ViewMut, _: Product, _bias: Option<View>, _: Epilogue) -> bool {
+        false
     }
     fn blend(&self, out: ViewMut, keep: f32, x: View, scale: f32) -> Result<()>;
 

@@ -54,7 +54,7 @@ impl Device {
             call.activations("the bias", bias, (1, out.cols()))?;
         }
         let backend = self.backend();
-        if backend.try_linear(out.reborrow(), product, bias, epilogue)? {
+        if backend.try_linear(out.reborrow(), product, bias, epilogue) {
             return Ok(());
         }
         backend.multiply(out.reborrow(), product)?;

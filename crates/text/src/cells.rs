@@ -6,6 +6,8 @@ use crate::LONGEST_LINE;
 
 /// The most lines that one row goes over.
 pub const MOST_LINES_A_ROW: usize = 100;
+/// Each cell of a header is looked up among all languages' names.
+pub const MOST_COLUMNS: usize = 1000;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use blocks_text::cells::{OpenQuote, split_csv, unquoted};
+use blocks_text::cells::{MOST_COLUMNS, OpenQuote, split_csv, unquoted};
 use csv::StringRecord;
 
 use crate::input::Input;
@@ -73,7 +73,7 @@ impl Separator {
                 rows.push(row);
             }
         }
-        rows.retain(|row| filled(row) > 0);
+        rows.retain(|row| row.len() <= MOST_COLUMNS && filled(row) > 0);
         rows
     }
 
@@ -98,6 +98,9 @@ impl Separator {
             let split = self.split(&line, more, &mut row);
             failure?;
             split.map_err(|OpenQuote| input.error_at(first, Fault::OpenQuote))?;
+            if row.len() > MOST_COLUMNS && self != Self::Space {
+                return Err(input.error_at(first, Fault::TooManyColumns));
+            }
             if filled(&row) > 0 {
                 each(&row).map_err(|fault| input.error(fault))?;
             }

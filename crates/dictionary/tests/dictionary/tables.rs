@@ -174,3 +174,14 @@ fn a_bad_byte_far_into_a_csv_is_not_taken_for_its_end() {
     let table = ["casa,Haus\n".repeat(500).as_bytes(), b"citt\xe0,Stadt\n"].concat();
     assert_refused("it+de", "words.csv", table, "line 501: byte 5 is not UTF-8");
 }
+
+#[test]
+fn a_row_of_too_many_columns_is_refused() {
+    let table = format!("casa,Haus\n{}", "città,".repeat(1001));
+    assert_refused(
+        "it+de",
+        "words.csv",
+        table,
+        "line 2: the number of columns is over the limit of 1000",
+    );
+}

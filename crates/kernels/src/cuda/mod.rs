@@ -188,22 +188,22 @@ impl Backend for Cuda {
         product: Product,
         bias: Option<View>,
         epilogue: Epilogue,
-    ) -> Result<bool> {
+    ) -> bool {
         let comes_before_residual = epilogue.relu && epilogue.residual.is_some();
         let fits = !(epilogue.dropout.is_active() || comes_before_residual)
             && bias.is_none_or(|bias| bias.0.address.is_multiple_of(128))
             && out.cols().is_multiple_of(8)
             && ![out.rows(), out.cols(), product.a.shape().1].contains(&0);
-        if fits {
-            let keep = f32::from(epilogue.residual.is_some());
-            let product = Product {
-                start: epilogue.residual,
-                keep,
-                ..product
-            };
-            self.queue().multiply(out, product, (bias, epilogue.relu))?;
-        }
-        Ok(fits)
+        let product = Product {
+            start: epilogue.residual,
+            keep: f32::from(epilogue.residual.is_some()),
+            ..product
+        };
+        // cuBLAS may have no such kernel for a shape. Any other fault shows again in the plain product.
+        fits && self
+            .queue()
+            .multiply(out, product, (bias, epilogue.relu))
+            .is_ok()
     }
 
     forward! {

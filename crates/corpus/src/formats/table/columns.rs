@@ -1,5 +1,6 @@
 //! Which columns of a table hold the languages: as its header says, or its name and its first rows.
 
+use blocks_text::cells::MOST_COLUMNS;
 use blocks_text::language::naming;
 
 use super::{Row, usual_width};
@@ -10,9 +11,6 @@ use crate::{Error, Fault, Result};
 
 /// The most rows above a header, such as a title.
 const MOST_TITLES: usize = 5;
-/// Each cell of a header is looked up among all languages' names.
-const MOST_COLUMNS: usize = 1000;
-
 pub(super) enum Sides {
     /// The column of each wanted language. With one language, both are its.
     Fixed([usize; 2]),
