@@ -135,7 +135,7 @@ mod under_mpirun {
         assert_contains(&said, &format!("Resuming it after step {step} of 24"));
         let step = steps_saved(&stopped);
         assert_contains(&said, &format!("stopped after step {step} of 24"));
-        assert_contains(&stopped.ok(&unshared).stderr, "it began on 2 ranks");
+        assert_contains(&stopped.ok(&unshared).stderr, "it last ran on 2 ranks");
         assert_same([&alone, &stopped], "it-decoder", 0.0);
     }
 

@@ -11,7 +11,7 @@ pub const MOST_COLUMNS: usize = 1000;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "a quotation mark opens a cell and is not closed\n\
+    "a quotation mark opens a cell and is not closed within {MOST_LINES_A_ROW} lines\n\
      hint: write a cell such as \"a as \"\"\"a\""
 )]
 pub struct OpenQuote;

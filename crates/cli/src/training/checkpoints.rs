@@ -248,7 +248,7 @@ impl Checkpoints {
             if resumed.note.device != self.device && resumed.step < resumed.planned_steps {
                 let (subject, device) = (&stages[at].subject, &resumed.note.device);
                 ui::note(format_args!(
-                    "{subject} began on {device}, so its numbers will round in another way from here"
+                    "{subject} last ran on {device}, so its numbers will round in another way from here"
                 ));
             }
             stages[at].resumed = Some(resumed);

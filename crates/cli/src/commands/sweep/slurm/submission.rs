@@ -149,7 +149,7 @@ impl<'a> Submission<'a> {
             self.dir.join(format!("{number}-{kind}.sh")),
             self.script(entries)?,
         );
-        let arguments = self.arguments(entries, &path)?;
+        let arguments = self.arguments(entries, &path);
         let id = if self.args.dry_run {
             format!("JOB{number}")
         } else {
@@ -178,14 +178,14 @@ impl<'a> Submission<'a> {
         })
     }
 
-    fn arguments(&self, entries: &[Entry], script: &Path) -> Result<Vec<String>> {
+    fn arguments(&self, entries: &[Entry], script: &Path) -> Vec<String> {
         let at_a_time = self
             .args
             .jobs
             .map(|jobs| format!("%{jobs}"))
             .unwrap_or_default();
-        // From the root, whose own path may have a `%` for Slurm to expand.
-        let logs = self.dir.strip_prefix(self.workspace.root())?.display();
+        // Slurm would expand a `%`, even in the folder that a relative path starts from.
+        let logs = self.dir.display().to_string().replace('%', "%%");
         let mut arguments = vec![
             "--parsable".to_owned(),
             format!("--job-name=blocks-{}", name_of(&self.sweep.file)),
@@ -202,7 +202,7 @@ impl<'a> Submission<'a> {
         }
         arguments.extend(self.args.slurm.sbatch.clone());
         arguments.push(script.display().to_string());
-        Ok(arguments)
+        arguments
     }
 
     fn script(&self, entries: &[Entry]) -> Result<String> {
