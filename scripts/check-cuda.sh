@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tests the CUDA backend on an emulated GPU, in bf16 and in f32. Needs nvcc and g++, but no GPU.
 #
-#   scripts/check-cuda.sh               run the kernels' tests, and the main job
+#   scripts/check-cuda.sh               run the kernels' and the model's tests, and the main job in bf16
 #   scripts/check-cuda.sh COMMAND...    run a command under the emulator instead
 #
 # EMULATED_COMPUTE_CAP is the GPU that a command sees: 90 (bf16) unless set; 75 gives f32.
@@ -41,10 +41,10 @@ cd "$root"
 run_tests() {
   cargo test --release --locked --config profile.release.package.blocks.opt-level=0 --features "${FEATURES:-cuda}" "$@"
 }
-for capability in 90 75; do
+for capability in 75 90; do
   echo "Emulating compute capability $capability"
   export EMULATED_COMPUTE_CAP=$capability
   run_tests --test kernels --test cuda -- --include-ignored
-  run_tests --test model --test cli -- --ignored gpu::
+  run_tests --test model -- --ignored
 done
-run_tests --test model --test cli -- --ignored ranks::
+run_tests --test cli -- --ignored

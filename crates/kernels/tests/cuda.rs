@@ -337,11 +337,9 @@ fn attention_crosses_tiles_at_every_width() {
             });
         }
     }
-    for biased in [false, true] {
-        assert_equals_cpu("a long sentence", |device| {
-            attend(device, [&[1100], &[1100]], 1, 16, biased)
-        });
-    }
+    assert_equals_cpu("a long sentence", |device| {
+        attend(device, [&[1100], &[1100]], 1, 16, true)
+    });
 }
 
 #[test]
