@@ -47,7 +47,8 @@ def blocks(*arguments: str, **variables: str) -> Any:
 def with_memory(work: Callable[[], Any]) -> tuple[float, float]:
     """Tokens a second, and the most megabytes in use on the GPU, the CUDA context included."""
     query = ["--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0", "-lms", "50"]
-    with subprocess.Popen(["stdbuf", "-oL", "nvidia-smi", *query], stdout=subprocess.PIPE) as watcher:
+    command = ["stdbuf", "-oL", "nvidia-smi", *query]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as watcher:
         try:
             result = work()
         finally:

@@ -37,9 +37,8 @@ if (($#)); then
 fi
 
 cd "$root"
-# The command line's own code is not what these tests time, and optimising it takes a minute.
 run_tests() {
-  cargo test --release --locked --config profile.release.package.blocks.opt-level=0 --features "${FEATURES:-cuda}" "$@"
+  cargo test --release --locked ${CARGO_CONFIG:+--config "$CARGO_CONFIG"} --features "${FEATURES:-cuda}" "$@"
 }
 for capability in 75 90; do
   echo "Emulating compute capability $capability"

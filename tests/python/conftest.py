@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="session")
 def programs():
     build = "cargo build --release --locked --bins --examples --message-format json"
-    lines = subprocess.check_output(build.split(), cwd=ROOT, text=True).splitlines()
+    config = [f"--config={path}"] if (path := os.environ.get("CARGO_CONFIG")) else []
+    lines = subprocess.check_output([*build.split(), *config], cwd=ROOT, text=True).splitlines()
     paths = [Path(path) for line in lines if (path := json.loads(line).get("executable"))]
     return {path.stem: path for path in paths}
 
