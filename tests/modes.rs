@@ -38,14 +38,13 @@ impl Sandbox {
 #[test]
 fn every_layer_and_every_initialisation_learns_the_task() {
     let sandbox = Sandbox::with_blocks(20);
-    let layers =
-        ["ffn64", "2ffn64", "attn", "encoder64", "dense"].map(|layer| format!("--il {layer}"));
-    let inits = ["enc2enc", "enc2rnd", "rnd2dec", "rnd2enc"].map(|init| format!("--init {init}"));
-    for flags in layers
-        .iter()
-        .chain(&inits)
-        .chain([&"--random-cross-attention".to_owned()])
-    {
+    for flags in [
+        "--il ffn64 --init enc2enc",
+        "--il 2ffn64 --init enc2rnd",
+        "--il attn --init rnd2dec",
+        "--il encoder64 --init rnd2enc",
+        "--il dense --random-cross-attention",
+    ] {
         let run = sandbox.json(&format!(
             "{COMPOSE} {flags} --max-steps 70 --dropout 0 --beam 1 --force"
         ));

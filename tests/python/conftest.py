@@ -14,9 +14,11 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(scope="session")
 def programs():
+    """Built now, unless PROGRAMS names a folder that has them."""
+    if folder := os.environ.get("PROGRAMS"):
+        return {path.stem: path for path in Path(folder).iterdir()}
     build = "cargo build --release --locked --bins --examples --message-format json"
-    config = [f"--config={path}"] if (path := os.environ.get("CARGO_CONFIG")) else []
-    lines = subprocess.check_output([*build.split(), *config], cwd=ROOT, text=True).splitlines()
+    lines = subprocess.check_output(build.split(), cwd=ROOT, text=True).splitlines()
     paths = [Path(path) for line in lines if (path := json.loads(line).get("executable"))]
     return {path.stem: path for path in paths}
 

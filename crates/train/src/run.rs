@@ -176,6 +176,8 @@ impl Run<'_> {
     ) -> Result<()> {
         // A GPU's step is reported once the next is queued, so that it never waits for the host.
         let mut running: Option<Taken> = None;
+        // Its searches take far longer than their tokens suggest, so the clock also spaces them.
+        let mut next_validation = Instant::now();
         read_clock(&mut state.counters);
         self.plan(&mut state.counters);
         while !state.counters.schedule.is_over() {
@@ -187,13 +189,18 @@ impl Run<'_> {
             state.counters.count_step(time_before, started.elapsed());
             read_clock(&mut state.counters);
             self.plan(&mut state.counters);
-            let is_validation_due = self.is_validation_due(&state.counters);
+            let is_validation_due = self.is_validation_due(&state.counters)
+                && (state.counters.schedule.is_over() || Instant::now() >= next_validation);
             if model.device().is_gpu() && !is_validation_due {
                 running = Some(taken);
             } else {
                 let mut progress = taken.settle(self.ranks, &mut state.counters)?;
                 if is_validation_due {
+                    let began = Instant::now();
                     progress.validation = Some(self.validate(model, state)?);
+                    if model.device().is_gpu() {
+                        next_validation = began + began.elapsed().div_f64(VALIDATION_SHARE);
+                    }
                     progress.planned_steps = state.counters.schedule.planned_steps;
                 }
                 observer.stepped(&progress);
