@@ -11,6 +11,10 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+# Some machines give years for "never", which overflows httpcore2's wait for a connection.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", "0")) > (DAY := 86_400):
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(DAY)
+
 
 @pytest.fixture(scope="session")
 def programs():

@@ -213,6 +213,10 @@ fn a_graph_follows_new_uploads_masks_and_sentences() {
 #[test]
 #[ignore = "needs the emulator"]
 fn a_moment_is_read_without_what_follows_it() -> Result<()> {
+    // The emulator has one queue, which another test's wait would run.
+    if !runs_with("ALONE", "1", "a_moment_is_read_without_what_follows_it") {
+        return Ok(());
+    }
     let gpu = gpu();
     let (early, mut late) = (filled(&gpu, (1, 4), Dtype::F32, |_| 3.0)?, gpu.zeros(1, 4)?);
     let moment = gpu.now()?;
