@@ -40,6 +40,8 @@ cd "$root"
 run_tests() {
   cargo test --release --locked ${CARGO_CONFIG:+--config "$CARGO_CONFIG"} --features "${FEATURES:-cuda}" "$@"
 }
+# Built together, so that every core has work.
+run_tests --test kernels --test cuda --test model --test cli --no-run
 for capability in 75 90; do
   echo "Emulating compute capability $capability"
   export EMULATED_COMPUTE_CAP=$capability
