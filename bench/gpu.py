@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks blocks on a GPU, and compares it with PyTorch. Run it in what bench/gpu_pack.sh makes.
 
-The default parts take under 8 minutes on an H100, and end in one table. Run it while nothing
+The default parts are sized for 8 minutes on an H100, and end in one table. Run it while nothing
 else uses the GPU. It needs torch, transformers, tokenizers and sacrebleu.
 """
 
