@@ -22,8 +22,11 @@ template <class T, int PACKS> struct Row {
     }
 
     template <class Visit> DEVICE void for_packs(Visit visit) const {
-        if constexpr (PACKS > 0) EACH(p, PACKS) visit(p, start(p));
-        else for (int p = 0; start(p) < x.cols; ++p) visit(p, start(p));
+        if constexpr (PACKS > 0) {
+            EACH(p, PACKS) visit(p, start(p));
+        } else {
+            for (int p = 0; start(p) < x.cols; ++p) visit(p, start(p));
+        }
     }
 };
 
